@@ -1,0 +1,1 @@
+"""From files to episodes: reading pictures, class folders, dataset cards, splits and sampling."""

@@ -1,0 +1,96 @@
+"""Seeded N-way K-shot episodes: the same for every model, on every machine."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fslkit.data.imageset import ImageSet
+from fslkit.errors import FslkitError, check_at_least
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Indices into an ImageSet, and labels in 0..N-1. `episodes[i]` is one episode, without the E axis."""
+
+    support: Tensor  # [E, N*K]
+    support_labels: Tensor
+    query: Tensor  # [E, N*Q]
+    query_labels: Tensor
+    classes: Tensor  # [E, N]: the ImageSet's class behind each label
+
+    def __len__(self) -> int:
+        return len(self.support)
+
+    def __getitem__(self, index: int) -> "Episodes":
+        return Episodes(*(part[index] for part in vars(self).values()))
+
+
+def check_episode(images: ImageSet, way: int, shot: int, query: int) -> None:
+    """Refuse an episode that the split cannot fill."""
+    check_at_least(2, way=way)
+    check_at_least(1, shot=shot, query=query)
+    limit = f" The {images.profile.name} profile uses only part of a large split." * bool(
+        images.profile.images
+    )
+    if len(images.classes) < way:
+        raise FslkitError(
+            f"A {way}-way episode needs {way} classes, but the {images.split} split of {images.dataset} has "
+            f"{len(images.classes)}. Lower `way`, or add classes.{limit}"
+        )
+    counts = np.bincount(images.labels, minlength=len(images.classes))
+    if counts.min() < shot + query:
+        raise FslkitError(
+            f"Class {images.classes[counts.argmin()]!r} of {images.dataset} has {counts.min()} distinct images, "
+            f"but {shot} shots and {query} queries need {shot + query}. "
+            f"Lower `shot` or `query`, or add images.{limit}"
+        )
+
+
+def _without_replacement(uniform: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Numbers in [0, 1) of shape [..., k] -> k different integers below sizes [...].
+
+    Draw j picks one of the size - j items still left. Stepping over the earlier picks gives its index.
+    """
+    count = uniform.shape[-1]
+    picks = (uniform * (sizes[..., None] - np.arange(count))).astype(np.int64)
+    for j in reversed(range(count - 1)):
+        picks[..., j + 1 :] += picks[..., j + 1 :] >= picks[..., j, None]
+    return picks
+
+
+def episode_batches(
+    images: ImageSet, way: int, shot: int, query: int, episodes: int, seed: int | Sequence[int], batch: int
+) -> Iterator[Episodes]:
+    """The episodes of a seed, `batch` at a time. They depend on neither `batch` nor how many follow."""
+    check_episode(images, way, shot, query)
+    check_at_least(1, episodes=episodes)
+    if np.min(seed) < 0 or np.max(seed) >= 2**32:
+        raise FslkitError(f"The seed must be from 0 to {2**32 - 1}.")
+    random = np.random.RandomState(seed)  # NumPy never changes this generator's stream
+    counts = np.bincount(images.labels)
+    starts = counts.cumsum() - counts
+    for done in range(0, episodes, batch):
+        uniform = random.random_sample((min(batch, episodes - done), way, 1 + shot + query))
+        classes = _without_replacement(uniform[..., 0], np.array(len(counts)))  # [E, N]
+        rows = torch.from_numpy(
+            starts[classes, None] + _without_replacement(uniform[..., 1:], counts[classes])
+        )
+        labels = torch.arange(way)[:, None].expand_as(rows)  # rows: [E, N, K+Q]
+        parts = (rows[..., :shot], labels[..., :shot], rows[..., shot:], labels[..., shot:])
+        support, support_labels, queries, query_labels = (part.flatten(1) for part in parts)
+        yield Episodes(support, support_labels, queries, query_labels, torch.from_numpy(classes))
+
+
+def sample_episodes(
+    images: ImageSet,
+    way: int = 5,
+    shot: int = 1,
+    query: int = 5,
+    episodes: int = 1,
+    seed: int | Sequence[int] = 0,
+) -> Episodes:
+    """The first episodes of a seed, as one batch."""
+    return next(episode_batches(images, way, shot, query, episodes, seed, batch=episodes))

@@ -1,0 +1,88 @@
+"""Find the pictures in a folder with a subfolder per class, and split its classes."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from fslkit.data.images import READABLE, UNREADABLE
+from fslkit.errors import FslkitError
+from fslkit.storage import digest
+
+Files = dict[str, list[Path]]  # class -> its pictures
+Splits = dict[str, list[str]]  # "train", "val" and "test" -> their classes
+SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+
+
+def plain(name: str) -> str:
+    """One spelling for an accented name, which macOS and Linux store differently."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
+
+
+def walk(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Every file below a folder, in the same order on every machine. Links are followed, but not loops."""
+    if folder.resolve() in parents:
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: plain(entry.name)):
+        if _is_clutter(entry.name):
+            continue
+        if entry.is_dir():
+            yield from walk(Path(entry), parents | {folder.resolve()})
+        else:
+            yield Path(entry)
+
+
+def is_picture(path: Path) -> bool:
+    """A picture in a format that we do not read is refused, not passed over."""
+    if path.suffix.lower() in UNREADABLE:
+        raise FslkitError(f"{path} is in a format that fslkit does not read. Convert it to JPEG or PNG.")
+    return path.suffix.lower() in READABLE
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    found = [path for path in folder.iterdir() if path.is_dir() and not _is_clutter(path.name)]
+    return sorted(found, key=lambda path: plain(path.name))
+
+
+def class_folders(root: Path) -> Files:
+    files = {plain(folder.name): list(filter(is_picture, walk(folder))) for folder in _subfolders(root)}
+    if not files:
+        raise FslkitError(
+            f"{root} has no class folders. Put each class's pictures in a subfolder of its own."
+        )
+    for name, paths in files.items():
+        if not paths:
+            raise FslkitError(f"The class folder {root / name} has no pictures. Fill it or remove it.")
+    return files
+
+
+def split_classes(classes: list[str]) -> Splits:
+    """A fixed shuffle into about 60/20/20, with 5 or more in each. Fewer than 15 are all test classes."""
+    if len(classes) < 15:
+        return {"train": [], "val": [], "test": sorted(classes)}
+    order, held = sorted(classes, key=digest), max(5, len(classes) // 5)
+    parts = {"train": order[2 * held :], "val": order[held : 2 * held], "test": order[:held]}
+    return {split: sorted(part) for split, part in parts.items()}
+
+
+def scan_dataset(root: Path) -> tuple[Files, Splits]:
+    """A user's dataset. Its own train/val/test folders count as the split if they share no class.
+
+    If they do share one, they split images and not classes: they are pooled, and the classes split afresh.
+    """
+    folders = _subfolders(root)
+    if not folders or any(folder.name.lower() not in SPLIT_FOLDERS for folder in folders):
+        files = class_folders(root)
+        return files, split_classes(list(files))
+    files = {}
+    splits: Splits = {"train": [], "val": [], "test": []}
+    for folder in folders:
+        for name, paths in class_folders(folder).items():
+            files.setdefault(name, []).extend(paths)
+            splits[SPLIT_FOLDERS[folder.name.lower()]].append(name)
+    disjoint = sum(map(len, splits.values())) == len(files)
+    return files, splits if disjoint else split_classes(list(files))
