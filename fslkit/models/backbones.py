@@ -1,0 +1,112 @@
+"""Backbones: images in 0..1 -> a list of feature maps, one for each of the chosen stages."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from fslkit.errors import FslkitError
+
+TIMM_NAMES = {
+    "swin": "swin_tiny_patch4_window7_224.ms_in1k",
+    "dinov2": "vit_small_patch14_dinov2.lvd142m",
+}
+
+
+class Backbone(nn.Module):
+    """Stages count from 1, as in the papers, or back from -1. No stages means one vector for the image."""
+
+    pretrained = False
+    frozen = False
+    resize: int | tuple[int, int]  # pictures are resized to this shorter side, or to this shape...
+    size: int  # ...and then cropped to this square
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, stages: Sequence[int], depth: int, mean: Sequence[float], std: Sequence[float]
+    ) -> None:
+        super().__init__()
+        self.indices = [stage - 1 if stage > 0 else depth + stage for stage in stages]
+        if self.indices != sorted(set(self.indices) & set(range(depth))):
+            raise FslkitError(f"stages must be rising numbers from 1 to {depth}, not {list(stages)}.")
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
+
+    def maps(self, normalised: Tensor) -> list[Tensor]:
+        raise NotImplementedError
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """[B, 3, size, size] -> maps [B, C, H, W]."""
+        return self.maps((images - self.mean) / self.std)
+
+    @cached_property
+    def shapes(self) -> list[torch.Size]:
+        """(C, H, W) of each map, found by running a blank image."""
+        was_training = self.training
+        with torch.no_grad():
+            maps = self.eval()(self.mean.new_zeros(1, 3, self.size, self.size))
+        self.train(was_training)
+        return [feature_map.shape[1:] for feature_map in maps]
+
+    def freeze(self, frozen: bool = True) -> None:
+        self.frozen = frozen
+        self.requires_grad_(not frozen).train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen backbone stays in eval mode: DropPath and BatchNorm would change its maps."""
+        return super().train(mode and not self.frozen)
+
+
+class TimmBackbone(Backbone):
+    """A pretrained timm model, frozen until training says otherwise."""
+
+    pretrained = True
+
+    def __init__(self, name: str, stages: Sequence[int], size: int, weights: str, load: bool) -> None:
+        net, size = _create(name, size, weights, load)
+        if stages and not hasattr(net, "forward_intermediates"):
+            raise FslkitError(f"timm gives no feature maps for {name}. Choose another backbone.")
+        config = net.pretrained_cfg
+        super().__init__(stages, _depth(net, size) if stages else 0, config["mean"], config["std"])
+        if stages:  # later layers would be parameters that never get a gradient
+            net.prune_intermediate_layers(self.indices, prune_head=True)
+        self.net, self.size, self.resize = net, size, round(size * 256 / 224)
+        self.freeze()
+
+    def maps(self, normalised: Tensor) -> list[Tensor]:
+        if not self.indices:
+            return [self.net(normalised)[:, :, None, None]]
+        return self.net.forward_intermediates(
+            normalised, indices=self.indices, norm=True, intermediates_only=True
+        )
+
+
+def _depth(net: Any, size: int) -> int:
+    with torch.no_grad():
+        return len(net.eval().forward_intermediates(torch.zeros(1, 3, size, size), intermediates_only=True))
+
+
+def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
+    """timm's model without its classifier, and its input size. Size 0 means the size it was trained at."""
+    if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
+        raise FslkitError(f"timm has no model {name!r}. `timm.list_pretrained()` gives the names.")
+    if load and weights and not Path(weights).expanduser().is_file():
+        raise FslkitError(f"The weights file {weights} does not exist. Check the path, or leave it out.")
+    config = timm.get_pretrained_cfg(name)
+    size = size or config.input_size[-1]  # type: ignore[union-attr]
+    options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
+    if weights:
+        options["pretrained_cfg_overlay"] = {"file": str(Path(weights).expanduser()), "custom_load": False}
+    try:
+        return timm.create_model(name, pretrained=load, num_classes=0, **options), size
+    except Exception as error:  # the hub, the file formats and timm each raise their own kinds
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise FslkitError(
+            f"Could not load the weights of {name} from {weights or 'huggingface.co'}: {cause}\n"
+            "Go online once to fetch them, or give this model's weights file with --set weights=FILE."
+        ) from error

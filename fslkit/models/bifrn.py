@@ -1,0 +1,101 @@
+"""Bi-directional Feature Reconstruction Networks (Wu et al. 2023)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fslkit.models.backbones import Backbone
+from fslkit.models.base import FewShotModel, class_means, class_pools, to_tokens
+
+
+def sinusoids(count: int, channels: int) -> Tensor:
+    """Positions [count, channels]: sines in the even channels and cosines in the odd ones."""
+    channel = torch.arange(channels)
+    angle = torch.arange(count)[:, None] / 10000 ** (2 * (channel // 2) / channels)
+    return torch.where(channel % 2 == 0, angle.sin(), angle.cos())
+
+
+class SelfReconstruction(nn.Module):
+    """FSRM (RR-Net Eq. 3-4): one single-head transformer block over an image's own tokens [B, M, C]."""
+
+    positions: Tensor
+
+    def __init__(self, count: int, channels: int, dropout: float, sigmoid: bool = False) -> None:
+        super().__init__()
+        self.dropout, self.sigmoid = dropout, sigmoid
+        self.register_buffer("positions", sinusoids(count, channels), persistent=False)
+        self.norm_in, self.norm_mid, self.norm_out = (nn.LayerNorm(channels) for _ in range(3))
+        self.qkv = nn.Linear(channels, 3 * channels, bias=False)
+        self.project = nn.Linear(channels, channels)
+        self.mlp = nn.Sequential(nn.Linear(channels, channels), nn.GELU(), nn.Linear(channels, channels))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x = tokens + self.positions
+        q, k, v = self.qkv(self.norm_in(x)).chunk(3, -1)
+        match = q @ k.mT / q.shape[-1] ** 0.5  # [B, M, M]
+        attention = F.dropout(
+            match.sigmoid() if self.sigmoid else match.softmax(-1), self.dropout, self.training
+        )
+        x = self.norm_mid(x + self.project(attention @ v))
+        return self.norm_out(x + self.mlp(x))
+
+
+class MutualReconstruction(nn.Module):
+    """FMRM: attention rebuilds the query from each class's support, and the support from each query."""
+
+    def __init__(self, channels: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.qkv = nn.Linear(channels, 3 * channels, bias=False)  # shared by both directions
+
+    def error(self, residual: Tensor, tokens: Tensor) -> Tensor:
+        """|V - V_hat|^2 for each token: [..., C] -> [...]."""
+        return torch.linalg.vector_norm(residual, dim=-1).square()
+
+    def rebuild(self, targets: Tensor, sources: Tensor, real: Tensor | None = None) -> Tensor:
+        """Rebuild images [..., A, M, C] from each group of tokens [..., G, R, C] -> errors [..., G, A, M].
+
+        `real` [..., G, R] marks the source tokens that are not padding.
+        """
+        tokens = targets.flatten(-3, -2).unsqueeze(-3)  # [..., 1, A*M, C]
+        (to_q, to_k, to_v) = self.qkv.weight.chunk(3)
+        rebuilt = F.scaled_dot_product_attention(
+            F.linear(tokens, to_q).expand(*sources.shape[:-2], -1, -1),
+            F.linear(sources, to_k),
+            F.linear(sources, to_v),
+            attn_mask=None if real is None or real.all() else real.unsqueeze(-2),
+            dropout_p=self.dropout * self.training,
+        )
+        return self.error(rebuilt - F.linear(tokens, to_v), tokens).unflatten(-1, targets.shape[-3:-1])
+
+    def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """Each token's error: the support's [..., Q, S, M] and the query's [..., N, Q, M]."""
+        return self.rebuild(support, query), self.rebuild(query, *class_pools(support, support_labels))
+
+
+class BiFRN(FewShotModel):
+    """Self-reconstruction refines each image. The errors of the mutual reconstruction are the distance."""
+
+    def __init__(self, backbone: Backbone, dropout: float = 0.1) -> None:
+        super().__init__(backbone)
+        channels, height, width = backbone.shapes[-1]
+        self.fsrm = SelfReconstruction(height * width, channels, dropout)
+        self.fmrm = MutualReconstruction(channels, dropout)
+        self.w_support = nn.Parameter(torch.tensor(0.5))
+        self.w_query = nn.Parameter(torch.tensor(0.5))
+        self.scale = nn.Parameter(torch.tensor(1.0))
+
+    def embed(self, maps: list[Tensor]) -> Tensor:
+        return self.fsrm(to_tokens(maps[-1]))  # [B, M, C]
+
+    def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
+        """RR-Net Eq. 10, negated and divided by M * C.
+
+        The published support error is a sum over shots, which would punish a class for having more. Here
+        it is the class's mean times the episode's mean shot count: the same number when shots are equal.
+        """
+        support_error, query_error = self.fmrm(support, support_labels, query)
+        d_support = class_means(support_error.mean(-1).mT, support_labels)  # [..., N, Q]
+        shots = support_labels.shape[-1] / d_support.shape[-2]
+        distance = self.w_support * shots * d_support + self.w_query * query_error.mean(-1)
+        return -self.scale * distance.mT / query.shape[-1]

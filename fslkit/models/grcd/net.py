@@ -1,0 +1,100 @@
+"""GRCD-Net, put together as in its Fig. 1, with the variants of its Table 5."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fslkit.errors import FslkitError, check_at_least, check_name
+from fslkit.models.backbones import Backbone
+from fslkit.models.base import FewShotModel, class_means, squared_distance
+from fslkit.models.grcd.grc import GRCBlock, SpatialGate
+from fslkit.models.grcd.igr import IGR
+from fslkit.models.grcd.pdm import PDM
+from fslkit.models.grcd.tokens import Tokenizer
+
+VARIANTS = {"M1": (), "M2": ("grc",), "M3": ("grc", "pdm"), "M4": ("grc", "pdm", "igr")}
+
+
+class GRCDNet(FewShotModel):
+    """A variant builds only its own parts. A branch without IGR or PDM uses Euclidean prototypes.
+
+    `literal` takes the similarities on raw tokens, as the paper prints them: see docs/readings.md.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        variant: str = "M4",
+        blocks: int = 3,  # L
+        iterations: int = 2,  # T
+        patch_depth: int = 2,
+        dim: int = 256,  # D
+        heads: int = 4,
+        mlp_ratio: int = 2,
+        refine: float = 0.1,  # lambda_refine
+        alpha: float = 0.5,
+        tau: float = 10.0,
+        gate: bool = True,
+        inductive: bool = False,
+        literal: bool = False,
+    ) -> None:
+        super().__init__(backbone)
+        check_name("variant", variant, VARIANTS)
+        check_at_least(1, blocks=blocks, iterations=iterations, patch_depth=patch_depth, heads=heads)
+        check_at_least(1, mlp_ratio=mlp_ratio, dim=dim)
+        if dim % heads or not 0 <= alpha <= 1 or not tau > 0:
+            raise FslkitError("GRCD-Net needs dim to be a multiple of heads, alpha in 0..1, and tau above 0.")
+        parts, sizes = VARIANTS[variant], (dim, heads, mlp_ratio * dim)
+        self.tau, self.literal = tau, literal
+        self.detail_tokens = Tokenizer(backbone.shapes[0], dim, cls="grc" in parts)
+        self.global_tokens = Tokenizer(backbone.shapes[1], dim, cls="grc" in parts)
+        grids = (self.global_tokens.grid, self.detail_tokens.grid)
+        self.grc = nn.ModuleList(
+            GRCBlock(*sizes, SpatialGate(dim, *grids) if gate else None)
+            for _ in range(blocks * ("grc" in parts))
+        )
+        self.pdm = PDM(*sizes, patch_depth, alpha, literal) if "pdm" in parts else None
+        self.igr = IGR(*sizes, iterations, refine, inductive, literal) if "igr" in parts else None
+        self.theta = nn.Parameter(torch.tensor(0.0))
+
+    @property
+    def transductive(self) -> bool:  # type: ignore[override]
+        return self.igr is not None and not self.igr.inductive
+
+    def tracked(self) -> dict[str, float]:
+        return {"lambda_fuse": self.theta.sigmoid().item()}
+
+    def extract(self, maps: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Algorithm 1: the two maps -> F_g [B, D] and F_p [B, M, D]."""
+        x_detail, x_global = self.detail_tokens(maps[0]), self.global_tokens(maps[1])
+        if not self.grc:  # with no attention a CLS token would be constant, so M1 takes the mean patch
+            return x_global.mean(1), x_detail
+        for block in self.grc:
+            x_global, x_detail = block(x_global, x_detail)
+        return x_global[:, 0], x_detail[:, 1:]
+
+    def embed(self, maps: list[Tensor]) -> Tensor:
+        """[B, 4, D]: F_g, then PDM's three means of F_p. Without PDM, [B, 2, D]: F_g and the mean patch."""
+        f_g, f_p = self.extract(maps)
+        local = self._norm(f_p).mean(1, keepdim=True) if self.pdm is None else self.pdm.summarise(f_p)
+        return torch.cat([self._norm(f_g)[:, None], local], 1)
+
+    def branch_scores(self, support: Tensor, labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """Algorithm 2: M_g and M_p, each [..., Q, N]."""
+        m_g = (self.igr or self._euclidean)(support[..., 0, :], labels, query[..., 0, :])
+        if self.pdm is None:
+            return m_g, self._euclidean(support[..., 1, :], labels, query[..., 1, :])
+        return m_g, self.pdm(support[..., 1:, :], labels, query[..., 1:, :])
+
+    def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
+        m_g, m_p = self.branch_scores(support, support_labels, query)
+        fuse = self.theta.sigmoid()
+        return self.tau * (fuse * m_g + (1 - fuse) * m_p)  # Eq. 20, with the temperature of Eq. 21
+
+    def _norm(self, tokens: Tensor) -> Tensor:
+        return tokens if self.literal else F.layer_norm(tokens, tokens.shape[-1:])
+
+    def _euclidean(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        return -squared_distance(query, class_means(support, labels)) / (
+            1 if self.literal else query.shape[-1]
+        )

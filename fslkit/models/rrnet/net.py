@@ -1,0 +1,48 @@
+"""RR-Net, put together as in its Fig. 3."""
+
+from torch import Tensor
+
+from fslkit.errors import check_at_least
+from fslkit.models.backbones import Backbone
+from fslkit.models.base import to_tokens
+from fslkit.models.bifrn import BiFRN
+from fslkit.models.rrnet.casa import CASA
+from fslkit.models.rrnet.feam import FEAM
+from fslkit.models.rrnet.iaff import IAFF
+from fslkit.models.rrnet.rfsr import RFSR
+
+
+class RRNet(BiFRN):
+    """BiFRN plus three modules. With all three off it is BiFRN. `sigmoid` takes Eq. 3 at its word."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        feam: bool = True,
+        casa: bool = True,
+        rfsr: bool = True,
+        feam_width: int = 8,
+        sigmoid: bool = False,
+        dropout: float = 0.1,
+    ) -> None:
+        super().__init__(backbone, dropout)
+        check_at_least(3, feam_width=feam_width)
+        channels = backbone.shapes[-1][0]
+        self.fsrm.sigmoid = sigmoid
+        self.feam = FEAM(feam_width) if feam else None
+        self.casa = CASA(channels) if casa else None
+        self.iaff = IAFF(channels) if casa else None
+        if rfsr:  # the same starting weights as without it, so that an ablation changes one thing
+            weights, self.fmrm = self.fmrm.state_dict(), RFSR(channels, dropout)
+            self.fmrm.load_state_dict(weights)
+        self.cacheable = not feam
+
+    def encode(self, images: Tensor) -> Tensor:
+        return super().encode(images if self.feam is None else self.feam(images))
+
+    def embed(self, maps: list[Tensor]) -> Tensor:
+        """The Feature Refinement Module: CASA beside self-reconstruction, fused by iAFF. [B, M, C]."""
+        tokens = super().embed(maps)
+        if self.casa is None or self.iaff is None:
+            return tokens
+        return to_tokens(self.iaff(self.casa(maps[-1]), tokens.mT.reshape(maps[-1].shape)))
