@@ -1,0 +1,90 @@
+"""Accuracies with their intervals, paired differences, and the records that they are stored as."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fslkit.errors import FslkitError
+
+FORMAT = 1
+
+
+def interval(values: np.ndarray) -> float:
+    """Half the width of the 95% interval of a mean over episodes (Student's t)."""
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    accuracies: np.ndarray  # of each episode, in percent
+    facts: dict[str, Any]  # the model, the data and the episodes
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.accuracies.mean())
+
+    @property
+    def ci95(self) -> float:
+        return interval(self.accuracies)
+
+    def __repr__(self) -> str:
+        facts = self.facts
+        notes = ", transductive" * facts["transductive"] + ", partial copy" * facts["partial"]
+        return (
+            f"{self.accuracy:.2f} ± {self.ci95:.2f} % ({facts['way']}-way {facts['shot']}-shot, "
+            f"{facts['episodes']} episodes, {facts['dataset']} {facts['split']}, {facts['profile']}{notes})"
+        )
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "accuracy": round(self.accuracy, 3),
+            "ci95": round(self.ci95, 3),
+            **self.facts,
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Difference:
+    """In points of accuracy. The interval is over episodes: it does not cover another training seed."""
+
+    difference: float
+    ci95: float
+
+    @property
+    def clear(self) -> bool:
+        return abs(self.difference) > self.ci95
+
+    def __repr__(self) -> str:
+        verdict = "beyond episode noise" if self.clear else "within episode noise"
+        return f"{self.difference:+.2f} ± {self.ci95:.2f} points ({verdict})"
+
+
+def paired(a: Result, b: Result) -> Difference:
+    """a minus b, episode by episode. What makes an episode hard for both cancels out."""
+    for name in ("fingerprint", "way", "shot", "query", "episodes", "seed"):
+        if a.facts[name] != b.facts[name]:
+            raise FslkitError(f"A paired difference needs the same episodes, but these differ in {name}.")
+    gaps = a.accuracies - b.accuracies
+    return Difference(round(float(gaps.mean()), 3), round(interval(gaps), 3))
+
+
+def compare(results: Mapping[str, Result]) -> list[dict[str, Any]]:
+    """A record for each labelled result, with its paired difference from each one before it."""
+    items = list(results.items())
+    return [
+        {"label": label, **result.record(), "minus": {name: vars(paired(result, r)) for name, r in items[:i]}}
+        for i, (label, result) in enumerate(items)
+    ]
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    records = json.loads(path.read_text(encoding="utf-8"))
+    if any(record["format"] > FORMAT for record in records):
+        raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
+    return records
