@@ -145,9 +145,8 @@ def evaluate(
     """Score models on the same episodes, with 95% intervals and paired differences."""
     from fslkit import evaluate, load_dataset, paired
     from fslkit.data.episodes import check_episode
-    from fslkit.results import compare
+    from fslkit.results import write_results
     from fslkit.runs import Run
-    from fslkit.storage import write_json
 
     check_name("split", split, ["train", "val", "test"])
     if json is not None and json.is_dir():
@@ -161,17 +160,17 @@ def evaluate(
     if episodes is None and profile == "paper":
         asked = [s.config["recipe"]["test_episodes"] for s in subjects.values() if isinstance(s, Run)]
         episodes = max([images.profile.test_episodes, *asked])
-    records, width = [], max(map(len, labels))
+    results, width = [], max(map(len, labels))
     for count in shots:
-        results = {}
+        row = []
         for label, subject in subjects.items():
-            results[label] = evaluate(subject, images, way, count, query, episodes, seed)
-            print(f"{label:<{width}}  {results[label]}", flush=True)
-        for label in list(results)[1:]:
-            print(f"  {label} minus {labels[0]}: {paired(results[label], results[labels[0]])}")
-        records += compare(results)
+            row.append(evaluate(subject, images, way, count, query, episodes, seed).named(label))
+            print(f"{label:<{width}}  {row[-1]}", flush=True)
+        for label, result in zip(list(subjects)[1:], row[1:]):
+            print(f"  {label} minus {labels[0]}: {paired(result, row[0])}")
+        results += row
     if json is not None:
-        write_json(json, records)
+        write_results(json, results)
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
 ) -> Result:
-    """A model's or a run's accuracy. `query` defaults to the dataset's number, `episodes` to the profile's."""
+    """A model's or a run's accuracy. By default `query` is the dataset's and `episodes` the profile's."""
     query = images.query if query is None else query
     episodes = images.profile.test_episodes if episodes is None else episodes
     check_episode(images, way, shot, query)
@@ -63,6 +63,7 @@ def evaluate(
     model = subject.model if isinstance(subject, Run) else subject
     accuracies = score_episodes(model, encode(model, images), images, way, shot, query, episodes, seed)
     facts: dict[str, Any] = {
+        "label": model.name,
         "model": model.name,
         "dataset": images.dataset,
         "split": images.split,

@@ -17,7 +17,7 @@ class Profile:
 
 PROFILES = {
     "smoke": Profile("smoke", test_episodes=10, classes=5, images=35, per_class=7, query=2),
-    "quick": Profile("quick", test_episodes=600, images=1000, per_class=25),
+    "quick": Profile("quick", test_episodes=600, images=600, per_class=25),
     "paper": Profile("paper", test_episodes=600),
 }
 

@@ -1,7 +1,7 @@
 """Accuracies with their intervals, paired differences, and the records that they are stored as."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fslkit.errors import FslkitError
+from fslkit.storage import write_json
 
 FORMAT = 1
 
@@ -40,13 +41,14 @@ class Result:
             f"{facts['episodes']} episodes, {facts['dataset']} {facts['split']}, {facts['profile']}{notes})"
         )
 
+    def named(self, label: str) -> "Result":
+        return Result(self.accuracies, self.facts | {"label": label})
+
     def record(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "accuracy": round(self.accuracy, 3),
-            "ci95": round(self.ci95, 3),
-            **self.facts,
-        }
+        """Plain JSON. `correct` is each episode's count of right answers, so records can be paired later."""
+        correct = self.accuracies / 100 * self.facts["way"] * self.facts["query"]
+        figures = {"accuracy": round(self.accuracy, 3), "ci95": round(self.ci95, 3)}
+        return {"format": FORMAT, **figures, **self.facts, "correct": " ".join(f"{n:.0f}" for n in correct)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,17 +76,18 @@ def paired(a: Result, b: Result) -> Difference:
     return Difference(round(float(gaps.mean()), 3), round(interval(gaps), 3))
 
 
-def compare(results: Mapping[str, Result]) -> list[dict[str, Any]]:
-    """A record for each labelled result, with its paired difference from each one before it."""
-    items = list(results.items())
-    return [
-        {"label": label, **result.record(), "minus": {name: vars(paired(result, r)) for name, r in items[:i]}}
-        for i, (label, result) in enumerate(items)
-    ]
+def write_results(path: Path, results: Iterable[Result]) -> None:
+    write_json(path, [result.record() for result in results])
 
 
-def read_records(path: Path) -> list[dict[str, Any]]:
-    records = json.loads(path.read_text(encoding="utf-8"))
-    if any(record["format"] > FORMAT for record in records):
-        raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
-    return records
+def read_results(path: Path) -> list[Result]:
+    results = []
+    for record in json.loads(path.read_text(encoding="utf-8")):
+        if record["format"] > FORMAT:
+            raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
+        accuracies = 100 * (
+            np.array(record["correct"].split(), dtype=int) / (record["way"] * record["query"])
+        )
+        derived = ("format", "accuracy", "ci95", "correct")
+        results.append(Result(accuracies, {name: record[name] for name in record if name not in derived}))
+    return results

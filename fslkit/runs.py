@@ -44,8 +44,9 @@ class Run:
         config = self.config
         best = next(row for row in self.history if row["episode"] == self.outcome["best_episode"])
         return (
-            f"{config['model']} on {config['dataset']} ({config['profile']}, seed {config['seed']}): kept episode "
-            f"{best['episode']} of {self.history[-1]['episode']}, validation {best['val_accuracy']:.1f} %"
+            f"{config['model']} on {config['dataset']} ({config['profile']}, seed {config['seed']}): "
+            f"kept episode {best['episode']} of {self.history[-1]['episode']}, "
+            f"validation {best['val_accuracy']:.1f} %"
         )
 
 
@@ -120,7 +121,7 @@ def load_run(folder: str | Path) -> Run:
         model.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise FslkitError(
-            f"{folder / WEIGHTS} is missing, damaged or another model's. Restore it, or remove the run and retrain."
+            f"{folder / WEIGHTS} is missing or damaged. Restore it, or remove the run and train again."
         ) from error
     model.backbone.freeze(outcome["best_episode"] <= config["recipe"]["warmup"] and model.backbone.pretrained)
     return Run(model, folder, config, outcome)

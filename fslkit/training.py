@@ -81,8 +81,8 @@ def _plan(name: str, data: Dataset, changes: dict[str, Any]) -> tuple[dict[str, 
         raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
     if min(len(data.train.classes), len(data.val.classes)) < 2:
         raise FslkitError(
-            f"{data.name} has {len(data.train.classes)} training and {len(data.val.classes)} validation classes. "
-            "Training needs 15 classes in all, or train/, val/ and test/ folders that share none. "
+            f"{data.name} has too few classes to train on ({len(data.files)}). "
+            "Training needs 15, or train/, val/ and test/ folders that share none. "
             "A frozen model, such as frozen-dinov2, needs no training."
         )
     defaults = default_settings(name)
@@ -150,8 +150,8 @@ class Trainer:
             if not accelerator.reduce(loss.detach()).isfinite():
                 self.save("diverged")
                 raise FslkitError(
-                    f"The loss is not finite at episode {step + 1}. {self.folder} keeps the best weights so far. "
-                    f"Lower `{'warmup_lr' if frozen else 'lr'}`, or set `clip`."
+                    f"The loss is not finite at episode {step + 1}. {self.folder} keeps the best weights "
+                    f"so far. Lower `{'warmup_lr' if frozen else 'lr'}`, or set `clip`."
                 )
             optimizer.zero_grad()
             accelerator.backward(loss)

@@ -1,4 +1,4 @@
-"""Dataset cards (data_prep/*.toml), and how to find a benchmark's pictures in the layouts that people have."""
+"""Dataset cards (data_prep/*.toml), and how to find a benchmark's pictures in a user's copy."""
 
 import tomllib
 from dataclasses import dataclass, field

@@ -43,8 +43,8 @@ def check_episode(images: ImageSet, way: int, shot: int, query: int) -> None:
     counts = np.bincount(images.labels, minlength=len(images.classes))
     if counts.min() < shot + query:
         raise FslkitError(
-            f"Class {images.classes[counts.argmin()]!r} of {images.dataset} has {counts.min()} distinct images, "
-            f"but {shot} shots and {query} queries need {shot + query}. "
+            f"Class {images.classes[counts.argmin()]!r} of {images.dataset} has {counts.min()} distinct "
+            f"images, but {shot} shots and {query} queries need {shot + query}. "
             f"Lower `shot` or `query`, or add images.{limit}"
         )
 

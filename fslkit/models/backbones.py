@@ -18,7 +18,7 @@ TIMM_NAMES = {
 
 
 class Backbone(nn.Module):
-    """Stages count from 1, as in the papers, or back from -1. No stages means one vector for the image."""
+    """Stages count from 1, as in the papers, or back from -1. No stages gives the model's own output."""
 
     pretrained = False
     frozen = False
@@ -43,6 +43,10 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         """[B, 3, size, size] -> maps [B, C, H, W]."""
         return self.maps((images - self.mean) / self.std)
+
+    def vector(self, feature_map: Tensor) -> Tensor:
+        """[B, C, H, W] -> one vector an image: the mean over positions."""
+        return feature_map.mean((2, 3))
 
     @cached_property
     def shapes(self) -> list[torch.Size]:

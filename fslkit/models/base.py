@@ -25,7 +25,7 @@ class FewShotModel(nn.Module):
 
     def embed(self, maps: list[Tensor]) -> Tensor:
         """Backbone maps, each [B, C, H, W] -> features [B, *]. By default the last map as one vector."""
-        return maps[-1].flatten(1)
+        return self.backbone.vector(maps[-1])
 
     def encode(self, images: Tensor) -> Tensor:
         """Images [B, 3, H, W] in 0..1 -> features [B, *]. In eval mode each depends on one image only."""

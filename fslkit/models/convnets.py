@@ -50,13 +50,15 @@ class ConvNet(Backbone):
         self.blocks = nn.ModuleList(block(widths[i], widths[i + 1]) for i in range(depth))
         self.size = size or 84
         self.resize = (round(self.size * 92 / 84),) * 2
-        self.pool = name == "resnet12"  # as a vector, ResNet-12 is averaged and Conv-4 is flattened
+        self.flat = name == "conv4"
 
     def maps(self, normalised: Tensor) -> list[Tensor]:
         x, maps = normalised.contiguous(memory_format=torch.channels_last), []  # the faster layout
         for block in self.blocks:
             x = block(x)
             maps.append(x)
-        if self.indices:
-            return [maps[index] for index in self.indices]
-        return [x.mean((2, 3), keepdim=True) if self.pool else x]
+        return [maps[index] for index in self.indices or [-1]]
+
+    def vector(self, feature_map: Tensor) -> Tensor:
+        """By custom, Conv-4's map is flattened and ResNet-12's is averaged."""
+        return feature_map.flatten(1) if self.flat else super().vector(feature_map)

@@ -26,17 +26,18 @@ class Entry(NamedTuple):
     trains: bool = True
 
 
+SWIN = {"backbone": "swin", "stages": [-2, -1]}  # the baselines use the last map, but share GRCD-Net's cache
 MODELS = {
-    "grcd": Entry(GRCDNet, {"backbone": "swin", "stages": [-2, -1]}),
+    "grcd": Entry(GRCDNet, SWIN),
     "rrnet": Entry(RRNet, {"backbone": "conv4", "stages": [-1]}),
     "bifrn": Entry(BiFRN, {"backbone": "conv4", "stages": [-1]}),
     "frn": Entry(FRN, {"backbone": "conv4", "stages": [-1]}),
     "relationnet": Entry(RelationNet, {"backbone": "conv4", "stages": [-1]}),
     "matchingnet": Entry(MatchingNet, {"backbone": "conv4"}),
     "protonet": Entry(ProtoNet, {"backbone": "conv4"}),
-    "frozen-swin": Entry(ProtoNet, {"backbone": "swin", "metric": "cosine"}, trains=False),
+    "frozen-swin": Entry(ProtoNet, SWIN | {"metric": "cosine"}, trains=False),
     "frozen-dinov2": Entry(ProtoNet, {"backbone": "dinov2", "metric": "cosine"}, trains=False),
-    "linear-probe": Entry(LinearProbe, {"backbone": "swin"}, trains=False),
+    "linear-probe": Entry(LinearProbe, SWIN, trains=False),
 }
 
 

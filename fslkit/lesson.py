@@ -1,0 +1,58 @@
+"""What every notebook needs: its data, a place for its figures, and a check for its exercises."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import torch
+from IPython.display import Image, display
+from matplotlib.figure import Figure
+
+from fslkit.data.datasets import load_dataset
+from fslkit.data.imageset import ImageSet
+from fslkit.results import Result, read_results
+from fslkit.storage import atomic, shipped
+from fslkit.viz.style import use_style
+
+
+class Lesson:
+    def __init__(self, name: str, dataset: str, profile: str, out: str = "") -> None:
+        self.data = load_dataset(dataset, profile)
+        self.folder = Path(out) / name if out else None
+        use_style()
+        torch.manual_seed(0)
+        if profile == "smoke":
+            print("This is the smoke profile: it checks that the code runs, and its numbers mean nothing.")
+
+    def show(self, figure: Figure, name: str, source: ImageSet | str) -> None:
+        """Display a figure with its dataset, split and profile below it, and save it if `out` is set."""
+        caption = source if isinstance(source, str) else source.caption
+        figure.text(1, 0, caption, ha="right", va="top", size=8, color="0.35")
+        if self.folder:
+            with atomic(self.folder / f"{name}.png") as temporary:
+                figure.savefig(temporary, bbox_inches="tight")
+        kind = "jpeg" if any(axes.images for axes in figure.axes) else "png"  # photos are large as PNG
+        shown = io.BytesIO()
+        figure.savefig(shown, format=kind, bbox_inches="tight", dpi=90)
+        plt.close(figure)
+        display(Image(shown.getvalue(), format=kind, alt=f"{name.replace('_', ' ')} ({caption})"))
+
+    @staticmethod
+    def committed(name: str) -> list[Result]:
+        """The results in figures/records/NAME.json, which come with the kit."""
+        return read_results(shipped("figures") / "records" / f"{name}.json")
+
+    @staticmethod
+    def check(answer: Any, expected: Any) -> None:
+        """Say whether an exercise's answer is right. An unsolved one returns None, and stops nothing."""
+        if answer is None:
+            print("Not solved yet.")
+            return
+        answer, expected = (torch.as_tensor(value).double() for value in (answer, expected))
+        if answer.shape != expected.shape:
+            print(f"Not yet: the shape is {list(answer.shape)} and should be {list(expected.shape)}.")
+        elif not torch.allclose(answer, expected, rtol=1e-3, atol=1e-4):
+            print(f"Not yet: the values are off by up to {(answer - expected).abs().max():.3g}.")
+        else:
+            print("Correct.")

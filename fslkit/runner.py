@@ -1,0 +1,96 @@
+"""Run notebooks through papermill, in this environment's Python."""
+
+import ast
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import papermill
+from ipykernel.kernelspec import get_kernel_dict
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from fslkit.data.datasets import load_dataset
+from fslkit.errors import FslkitError, check_name
+from fslkit.settings import convert
+from fslkit.storage import shipped
+
+STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters
+
+
+class ThisPython(AsyncKernelManager):
+    """Ignores installed kernelspecs, since a user's `python3` may be another environment."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR"])
+        return KernelSpec(**quiet, env={"TQDM_DISABLE": "1"})  # progress bars would litter the output
+
+
+def lessons() -> list[Path]:
+    return sorted(shipped("notebooks").glob("[0-9]*.ipynb"))
+
+
+def find_notebook(name: str) -> Path:
+    """A path to a notebook, or a lesson by its number or name."""
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return Path(name)
+    known = {path.stem: path for path in lessons()}
+    stem = {path.stem[:2]: path.stem for path in lessons()}.get(name.zfill(2), name.removesuffix(".ipynb"))
+    check_name("notebook", stem, known)
+    return known[stem]
+
+
+def parameters_of(notebook: Path) -> dict[str, Any]:
+    """The defaults in a notebook's `parameters` cell."""
+    try:
+        found = papermill.inspect_notebook(str(notebook))
+        return {name: ast.literal_eval(parameter["default"]) for name, parameter in found.items()}
+    except (ValueError, SyntaxError) as error:
+        raise FslkitError(f"{notebook} must be a notebook whose parameters are plain values.") from error
+
+
+def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path) -> None:
+    """Check everything first, then run each notebook. One that fails does not stop the rest."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    defaults = {path: parameters_of(path) for path in [find_notebook(name) for name in names] or lessons()}
+    known = dict.fromkeys([*STANDARD, *(name for own in defaults.values() for name in own)])
+    for name in parameters:
+        check_name("notebook parameter", name, known)
+    given = {"out": str(out.resolve()), **parameters}
+    jobs = {
+        path: {name: convert(name, value, own[name]) for name, value in given.items() if name in own}
+        for path, own in defaults.items()
+    }
+    if any((out / path.name).resolve() == path.resolve() for path in jobs):
+        raise FslkitError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
+    load_dataset(parameters["dataset"], parameters["profile"])
+    out.mkdir(parents=True, exist_ok=True)
+    failures = [failure for path, values in jobs.items() if (failure := _execute(path, values, out))]
+    if failures:
+        raise FslkitError("\n".join([*failures, f"What had finished is kept in {out} and in the cache."]))
+    print(f"Figures and executed notebooks are in {out}.")
+
+
+def _execute(notebook: Path, values: dict[str, Any], out: Path) -> str | None:
+    """Run one notebook. Returns what went wrong, if anything did."""
+    started = time.monotonic()
+    try:
+        papermill.execute_notebook(
+            str(notebook),
+            str(out / notebook.name),
+            values,
+            kernel_name="python3",
+            kernel_manager_class=ThisPython,
+            progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
+        )
+    except papermill.PapermillExecutionError as error:
+        cell = f"cell In [{error.exec_count}], which begins `{error.source.strip().splitlines()[0]}`"
+        return f"{notebook.name} failed in {cell}: {error.ename}: {error.evalue}"
+    except DeadKernelError:
+        return f"{notebook.name} lost its kernel, most likely for lack of memory. See {out / notebook.name}."
+    print(f"{notebook.stem}: done in {time.monotonic() - started:.0f} s", flush=True)
+    return None

@@ -1,0 +1,86 @@
+"""Accuracies and training curves, always with their intervals."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fslkit.results import Result
+from fslkit.viz.style import MARKERS
+
+History = Sequence[Mapping[str, float]]
+ACCURACY = "accuracy (%), with 95% interval"
+
+
+def accuracy_lines(x: Sequence[float], lines: Mapping[str, Sequence[Result]], xlabel: str) -> Figure:
+    """A line for each model, with a result at each x."""
+    figure, axes = plt.subplots(figsize=(6, 3.7))
+    for marker, (label, results) in zip(MARKERS * len(lines), lines.items()):
+        means, errors = [result.accuracy for result in results], [result.ci95 for result in results]
+        axes.errorbar(x, means, errors, marker=marker, capsize=3, label=label)
+    axes.set(xlabel=xlabel, ylabel=ACCURACY, xticks=x)
+    axes.legend()
+    return figure
+
+
+def accuracy_points(panels: Mapping[str, Mapping[str, Result]]) -> Figure:
+    """A panel for each setting, with a row for each model."""
+    rows = max(map(len, panels.values()))
+    size = (1.8 + 3 * len(panels), 1.1 + 0.4 * rows)
+    figure, axes = plt.subplots(1, len(panels), figsize=size, sharey=True, squeeze=False)
+    for panel, (title, results) in zip(axes[0], panels.items()):
+        for row, (label, result) in enumerate(results.items()):
+            label += " (transductive)" * result.facts["transductive"]
+            panel.errorbar([result.accuracy], [label], xerr=result.ci95, fmt="o", capsize=3, color=f"C{row}")
+            where = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "size": 8}
+            panel.annotate(f"{result.accuracy:.1f}", (result.accuracy, row), **where)  # type: ignore[arg-type]
+        panel.set(title=title, xlabel=ACCURACY, ylim=(rows - 0.5, -0.7))
+        panel.margins(x=0.12)
+    return figure
+
+
+def _validation(axes: plt.Axes, history: History, label: str, marker: str = "o") -> None:
+    table = pd.DataFrame(history)
+    (line,) = axes.plot(table.episode, table.val_accuracy, marker=marker, markersize=4, label=label)
+    low, high = table.val_accuracy - table.val_ci95, table.val_accuracy + table.val_ci95
+    axes.fill_between(table.episode, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def validation_curves(histories: Mapping[str, History]) -> Figure:
+    """Validation accuracy during training, for several runs."""
+    figure, axes = plt.subplots(figsize=(6.5, 3.9))
+    for marker, (label, history) in zip(MARKERS * len(histories), histories.items()):
+        _validation(axes, history, label, marker)
+    axes.set(xlabel="training episodes", ylabel=f"validation {ACCURACY}")
+    axes.legend()
+    return figure
+
+
+def training_curves(history: History, kept: int, baseline: Result | None = None) -> Figure:
+    """One run's loss, its accuracy on training and validation classes, and the values that it tracks."""
+    table = pd.DataFrame(history)
+    tracked = [
+        name for name in table if name not in ("episode", "loss", "accuracy", "val_accuracy", "val_ci95")
+    ]
+    figure, axes = plt.subplots(1, 2 + len(tracked), figsize=(3.7 * (2 + len(tracked)), 3.5), sharex=True)
+    axes[0].plot(table.episode, table.loss, marker="s", markersize=4, color="C1")
+    axes[0].set(ylabel="training loss", ylim=(0, None))
+    _validation(axes[1], history, "validation classes")
+    axes[1].plot(
+        table.episode, table.accuracy, marker="s", markersize=4, color="C1", label="training classes"
+    )
+    if baseline:
+        axes[1].axhline(
+            baseline.accuracy, color="C2", ls="--", label=f"{baseline.facts['label']}, validation"
+        )
+    axes[1].set(ylabel=ACCURACY)
+    for panel, name in zip(axes[2:], tracked):
+        panel.plot(table.episode, table[name], marker="o", markersize=4, color="C4")
+        panel.set(ylabel=name)
+        panel.ticklabel_format(axis="y", useOffset=False)
+    for panel in axes:
+        panel.axvline(kept, color="0.4", ls=":", label="weights kept")
+        panel.set(xlabel="training episodes")
+    axes[1].legend(fontsize=8)
+    return figure
