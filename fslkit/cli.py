@@ -112,12 +112,14 @@ def train(
 
 
 def _open(name: str, changes: dict[str, str]) -> "FewShotModel | Run":
-    """A model that needs no training, or a run's folder."""
+    """A model that needs no training, one as it is before training (grcd-untrained), or a run's folder."""
     from fslkit import build, load_run
     from fslkit.models.registry import MODELS, lookup
 
     if name.startswith("timm:") or (name in MODELS and not lookup(name).trains):
         return build(name, **changes)
+    if name.removesuffix("-untrained") in MODELS and name.endswith("-untrained"):
+        return build(name.removesuffix("-untrained"), **changes)
     if Path(name).expanduser().is_dir():
         if changes:
             raise FslkitError(

@@ -16,7 +16,7 @@ from fslkit.models.base import FewShotModel
 from fslkit.results import Result
 from fslkit.runs import Run, environment
 
-BATCH_VALUES = 2**21  # feature values in one batch of episodes
+BATCH_VALUES = 2**18  # feature values in one batch of episodes
 
 
 def score_episodes(
@@ -52,8 +52,12 @@ def evaluate(
     query: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
+    features: Tensor | None = None,
 ) -> Result:
-    """A model's or a run's accuracy. By default `query` is the dataset's and `episodes` the profile's."""
+    """A model's or a run's accuracy. By default `query` is the dataset's and `episodes` the profile's.
+
+    `features`, a row for each image, are scored in the place of the model's own.
+    """
     query = images.query if query is None else query
     episodes = images.profile.test_episodes if episodes is None else episodes
     check_episode(images, way, shot, query)
@@ -61,7 +65,8 @@ def evaluate(
     if isinstance(subject, Run):
         check_unseen(subject, images)
     model = subject.model if isinstance(subject, Run) else subject
-    accuracies = score_episodes(model, encode(model, images), images, way, shot, query, episodes, seed)
+    features = encode(model, images) if features is None else features
+    accuracies = score_episodes(model, features, images, way, shot, query, episodes, seed)
     facts: dict[str, Any] = {
         "label": model.name,
         "model": model.name,

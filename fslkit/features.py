@@ -41,12 +41,19 @@ def weights_digest(module: nn.Module) -> str:
     return checksum.hexdigest()[:16]
 
 
-def backbone_maps(backbone: Backbone, images: ImageSet) -> list[Tensor]:
-    """The backbone's maps of every image, each [len(images), C, H, W], read from disk as they are needed."""
+def backbone_maps(backbone: Backbone, images: ImageSet, pooled: bool = False) -> list[Tensor]:
+    """The backbone's maps of every image, each [len(images), C, H, W], read from disk as they are needed.
+
+    If `pooled`, each is averaged over its positions: [len(images), C].
+    """
     pictures = Pictures(images, backbone)
     with inference(backbone) as device:
+
+        def compute(rows: range) -> list[Tensor]:
+            return [stage.mean((2, 3)) if pooled else stage for stage in backbone(pictures(rows).to(device))]
+
         key = (weights_digest(backbone), backbone.indices, backbone.resize, backbone.size)
-        return _cached(lambda rows: backbone(pictures(rows).to(device)), images, key)
+        return _cached(compute, images, key)
 
 
 def encode(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor:

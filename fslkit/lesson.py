@@ -1,9 +1,11 @@
 """What every notebook needs: its data, a place for its figures, and a check for its exercises."""
 
 import io
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import ipywidgets as widgets
 import matplotlib.pyplot as plt
 import torch
 from IPython.display import Image, display
@@ -16,6 +18,14 @@ from fslkit.storage import atomic, shipped
 from fslkit.viz.style import use_style
 
 
+def _display(figure: Figure, description: str) -> None:
+    kind = "jpeg" if any(axes.images for axes in figure.axes) else "png"  # photos are large as PNG
+    shown = io.BytesIO()
+    figure.savefig(shown, format=kind, bbox_inches="tight", dpi=90)
+    plt.close(figure)
+    display(Image(shown.getvalue(), format=kind, alt=description))
+
+
 class Lesson:
     def __init__(self, name: str, dataset: str, profile: str, out: str = "") -> None:
         self.data = load_dataset(dataset, profile)
@@ -25,18 +35,26 @@ class Lesson:
         if profile == "smoke":
             print("This is the smoke profile: it checks that the code runs, and its numbers mean nothing.")
 
-    def show(self, figure: Figure, name: str, source: ImageSet | str) -> None:
+    def show(self, figure: Figure, name: str, source: ImageSet | str = "") -> None:
         """Display a figure with its dataset, split and profile below it, and save it if `out` is set."""
         caption = source if isinstance(source, str) else source.caption
         figure.text(1, 0, caption, ha="right", va="top", size=8, color="0.35")
         if self.folder:
             with atomic(self.folder / f"{name}.png") as temporary:
                 figure.savefig(temporary, bbox_inches="tight")
-        kind = "jpeg" if any(axes.images for axes in figure.axes) else "png"  # photos are large as PNG
-        shown = io.BytesIO()
-        figure.savefig(shown, format=kind, bbox_inches="tight", dpi=90)
-        plt.close(figure)
-        display(Image(shown.getvalue(), format=kind, alt=f"{name.replace('_', ' ')} ({caption})"))
+        _display(figure, f"{name.replace('_', ' ')}. {caption}".strip())
+
+    def explore(self, draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
+        """A slider for each argument of `draw`. A run that saves its figures has nobody to move one."""
+        if self.folder:
+            print(f"Run this cell in Jupyter for a slider: {', '.join(choices)}.")
+            return
+        sliders = {
+            name: widgets.SelectionSlider(options=list(values), description=name, continuous_update=False)
+            for name, values in choices.items()
+        }
+        picture = widgets.interactive_output(lambda **values: _display(draw(**values), str(values)), sliders)
+        display(widgets.VBox([*sliders.values(), picture]))
 
     @staticmethod
     def committed(name: str) -> list[Result]:

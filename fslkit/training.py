@@ -164,9 +164,7 @@ class Trainer:
                 self.state |= {name: part.state_dict() for name, part in parts.items()}
                 bar.set_postfix(val=f"{self.validate(step + 1, recent):.1f}%")
                 recent = []
-        accelerator.unwrap_model(
-            wrapped, keep_fp32_wrapper=False
-        )  # the next stage has other parameters to sync
+        accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)  # the next stage syncs other parameters
         accelerator.free_memory()
 
     def new_optimizer(self) -> torch.optim.Optimizer:

@@ -37,6 +37,15 @@ class ImageSet:
     def caption(self) -> str:
         return f"{self.dataset}{' (partial copy)' * self.partial}, {self.split} classes, {self.profile.name}"
 
+    @property
+    def smallest(self) -> int:
+        """The number of images in the smallest class."""
+        return int(np.bincount(self.labels, minlength=1).min())
+
+    def examples(self, count: int) -> tuple[list[int], list[str]]:
+        """The index of the first image of each of the first classes, and those classes' names."""
+        return np.unique(self.labels, return_index=True)[1][:count].tolist(), self.classes[:count]
+
     def read(self, index: int) -> Image.Image:
         return read_image(self.paths[index])
 

@@ -1,5 +1,6 @@
 """Backbones: images in 0..1 -> a list of feature maps, one for each of the chosen stages."""
 
+import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -104,10 +105,15 @@ def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
     config = timm.get_pretrained_cfg(name)
     size = size or config.input_size[-1]  # type: ignore[union-attr]
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-    if weights:
-        options["pretrained_cfg_overlay"] = {"file": str(Path(weights).expanduser()), "custom_load": False}
     try:
-        return timm.create_model(name, pretrained=load, num_classes=0, **options), size
+        net = timm.create_model(name, pretrained=load and not weights, num_classes=0, **options)
+        if load and weights:  # timm's own route would leave the layers that the file lacks at random
+            rename = getattr(inspect.getmodule(net), "checkpoint_filter_fn", None)
+            file = str(Path(weights).expanduser())
+            loaded = timm.models.load_checkpoint(net, file, strict=False, filter_fn=rename, weights_only=True)
+            if loaded.missing_keys:
+                raise ValueError(f"it has no {loaded.missing_keys[0]}, so it is for another model.")
+        return net, size
     except Exception as error:  # the hub, the file formats and timm each raise their own kinds
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise FslkitError(

@@ -2,10 +2,13 @@
 
 import torch
 import torch.nn.functional as F
+from timm.models.vision_transformer import init_weights_vit_timm
 from torch import Tensor, nn
 
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_means, class_pools, to_tokens
+
+CPU_CACHE = 200_000  # about this many rebuilt values stay in a core's cache
 
 
 def sinusoids(count: int, channels: int) -> Tensor:
@@ -28,6 +31,8 @@ class SelfReconstruction(nn.Module):
         self.qkv = nn.Linear(channels, 3 * channels, bias=False)
         self.project = nn.Linear(channels, channels)
         self.mlp = nn.Sequential(nn.Linear(channels, channels), nn.GELU(), nn.Linear(channels, channels))
+        for layer in (self.qkv, self.project, self.mlp[0], self.mlp[2]):  # small, as BiFRN's authors start
+            init_weights_vit_timm(layer)
 
     def forward(self, tokens: Tensor) -> Tensor:
         x = tokens + self.positions
@@ -58,15 +63,18 @@ class MutualReconstruction(nn.Module):
         `real` [..., G, R] marks the source tokens that are not padding.
         """
         tokens = targets.flatten(-3, -2).unsqueeze(-3)  # [..., 1, A*M, C]
-        (to_q, to_k, to_v) = self.qkv.weight.chunk(3)
-        rebuilt = F.scaled_dot_product_attention(
-            F.linear(tokens, to_q).expand(*sources.shape[:-2], -1, -1),
-            F.linear(sources, to_k),
-            F.linear(sources, to_v),
-            attn_mask=None if real is None or real.all() else real.unsqueeze(-2),
-            dropout_p=self.dropout * self.training,
-        )
-        return self.error(rebuilt - F.linear(tokens, to_v), tokens).unflatten(-1, targets.shape[-3:-1])
+        q, _, value = self.qkv(tokens).chunk(3, -1)
+        _, k, v = self.qkv(sources).chunk(3, -1)
+        q, errors = q.squeeze(-3) / q.shape[-1] ** 0.5, []
+        step = max(1, CPU_CACHE // tokens.numel()) if tokens.is_cpu else k.shape[-3]
+        for start in range(0, k.shape[-3], step):  # a few groups at a time, which is faster on a CPU
+            keys, values = k[..., start : start + step, :, :], v[..., start : start + step, :, :]
+            match = (keys.flatten(-3, -2) @ q.mT).unflatten(-2, keys.shape[-3:-1])  # [..., G, R, A*M]
+            if real is not None and not real.all():
+                match = match.masked_fill(~real[..., start : start + step, :, None], -torch.inf)
+            attention = F.dropout(match.softmax(-2), self.dropout, self.training)
+            errors.append(self.error((attention.mT @ values).sub_(value), tokens))
+        return torch.cat(errors, -2).unflatten(-1, targets.shape[-3:-1])
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
         """Each token's error: the support's [..., Q, S, M] and the query's [..., N, Q, M]."""

@@ -56,7 +56,9 @@ def default_settings(name: str) -> dict[str, Any]:
     return {"backbone": "", "stages": [], "size": 0, "weights": "", **own, **entry.settings}
 
 
-def build_backbone(backbone: str, stages: list[int], size: int, weights: str, pretrained: bool) -> Backbone:
+def build_backbone(
+    backbone: str, stages: list[int], size: int = 0, weights: str = "", pretrained: bool = True
+) -> Backbone:
     if size:
         check_at_least(32, size=size)
     if backbone.startswith("timm:"):

@@ -1,6 +1,6 @@
 """Accuracies and training curves, always with their intervals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -24,17 +24,19 @@ def accuracy_lines(x: Sequence[float], lines: Mapping[str, Sequence[Result]], xl
     return figure
 
 
-def accuracy_points(panels: Mapping[str, Mapping[str, Result]]) -> Figure:
-    """A panel for each setting, with a row for each model."""
+def accuracy_points(results: Iterable[Result]) -> Figure:
+    """A panel for each kind of episode, with a row for each label."""
+    panels: dict[str, list[Result]] = {}
+    for result in results:
+        panels.setdefault("{way}-way {shot}-shot".format(**result.facts), []).append(result)
     rows = max(map(len, panels.values()))
     size = (1.8 + 3 * len(panels), 1.1 + 0.4 * rows)
     figure, axes = plt.subplots(1, len(panels), figsize=size, sharey=True, squeeze=False)
-    for panel, (title, results) in zip(axes[0], panels.items()):
-        for row, (label, result) in enumerate(results.items()):
-            label += " (transductive)" * result.facts["transductive"]
+    for panel, (title, column) in zip(axes[0], panels.items()):
+        for row, result in enumerate(column):
+            label = result.facts["label"] + " (transductive)" * result.facts["transductive"]
             panel.errorbar([result.accuracy], [label], xerr=result.ci95, fmt="o", capsize=3, color=f"C{row}")
-            where = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "size": 8}
-            panel.annotate(f"{result.accuracy:.1f}", (result.accuracy, row), **where)  # type: ignore[arg-type]
+            panel.text(result.accuracy, row - 0.2, f"{result.accuracy:.1f}", ha="center", size=8)
         panel.set(title=title, xlabel=ACCURACY, ylim=(rows - 0.5, -0.7))
         panel.margins(x=0.12)
     return figure

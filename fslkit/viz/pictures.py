@@ -44,19 +44,22 @@ def picture_grid(rows: Mapping[str, Tensor], titles: Sequence[str] = (), size: f
 
 
 def map_grid(
-    pictures: Tensor,
+    pictures: Tensor | Mapping[str, Tensor],
     rows: Mapping[str, Tensor],
     label: str,
     titles: Sequence[str] = (),
     limits: tuple[float, float] | None = None,
     overlay: bool = False,
 ) -> Figure:
-    """The pictures, then a row for each batch of maps [B, H, W]. Without `limits`, each row has its own."""
-    figure, axes = _panels(["input", *rows], len(pictures), titles, 1.5)
-    for panels in axes if overlay else axes[:1]:
-        for panel, picture in zip(panels, pictures):
-            _draw(panel, picture if panels[0] is axes[0, 0] else picture.mean(0).expand(3, -1, -1))
-    for panels, maps in zip(axes[1:], rows.values()):
+    """Rows of pictures, then a row for each batch of maps [B, H, W]. Without `limits`, each has its own."""
+    above = {"input": pictures} if isinstance(pictures, Tensor) else pictures
+    first = next(iter(above.values()))
+    figure, axes = _panels([*above, *rows], len(first), titles, 1.5)
+    grey = [first.mean(1, keepdim=True).expand_as(first)] * len(rows) * overlay
+    for panels, batch in zip(axes, [*above.values(), *grey]):
+        for panel, picture in zip(panels, batch):
+            _draw(panel, picture)
+    for panels, maps in zip(axes[len(above) :], rows.values()):
         low, high = limits or (maps.min().item(), maps.max().item())
         for panel, values in zip(panels, maps.detach()):
             look = {"alpha": 0.65, "interpolation": "bilinear"} if overlay else {}

@@ -95,6 +95,5 @@ class GRCDNet(FewShotModel):
         return tokens if self.literal else F.layer_norm(tokens, tokens.shape[-1:])
 
     def _euclidean(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
-        return -squared_distance(query, class_means(support, labels)) / (
-            1 if self.literal else query.shape[-1]
-        )
+        distance = squared_distance(query, class_means(support, labels))
+        return -distance / (1 if self.literal else query.shape[-1])

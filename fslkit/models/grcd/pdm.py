@@ -34,7 +34,6 @@ class PDM(nn.Module):
         prototypes = class_means(support[..., 0, :], support_labels)  # Eq. 16: [..., N, D]
         mean, mean_unit, mean_square = query.unbind(-2)
         cos = mean_unit @ F.normalize(prototypes, dim=-1).mT  # Eq. 17
-        euc = (
-            2 * mean @ prototypes.mT - mean_square.sum(-1, True) - prototypes.square().sum(-1, True).mT
-        )  # Eq. 18
+        lengths = mean_square.sum(-1, True) + prototypes.square().sum(-1, True).mT
+        euc = 2 * mean @ prototypes.mT - lengths  # Eq. 18
         return self.alpha * cos + (1 - self.alpha) * euc / (1 if self.literal else mean.shape[-1])  # Eq. 19

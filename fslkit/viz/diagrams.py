@@ -1,0 +1,126 @@
+"""A boxes-and-arrows drawing of each model. A box that is written in brackets holds data, not a step."""
+
+from collections.abc import Collection
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from fslkit.errors import check_name
+
+Boxes = dict[str, tuple[float, float, str]]  # name -> column, row, text
+
+
+def _siamese(backbone: str) -> Boxes:
+    return {
+        "s": (0, 0, "[support\nimages]"),
+        "q": (0, 1, "[query\nimage]"),
+        "fs": (1, 0, backbone),
+        "fq": (1, 1, f"the same\n{backbone}"),
+    }
+
+
+def _mutual(column: int, name: str) -> Boxes:
+    return {
+        "rs": (column, 0, f"{name}: rebuild\nthe support"),
+        "rq": (column, 1, f"{name}: rebuild\nthe query"),
+        "sum": (column + 1, 0.5, "weighted sum\nof both errors"),
+        "out": (column + 2, 0.5, "[logits]"),
+    }
+
+
+DIAGRAMS: dict[str, tuple[Boxes, str]] = {  # the boxes, and the paths of the arrows
+    "protonet": (
+        _siamese("backbone")
+        | {"p": (2, 0, "mean of\neach class"), "d": (3, 0.5, "distance"), "out": (4, 0.5, "[logits]")},
+        "s>fs>p>d>out q>fq>d",
+    ),
+    "matchingnet": (
+        _siamese("backbone")
+        | {"a": (2, 0.5, "attention over\nsupport images"), "v": (3, 0.5, "votes for\neach class")}
+        | {"out": (4, 0.5, "[logits]")},
+        "s>fs>a>v>out q>fq>a",
+    ),
+    "relationnet": (
+        _siamese("backbone")
+        | {"p": (2, 0, "mean map of\neach class"), "c": (3, 0.5, "stack the\ntwo maps")}
+        | {"r": (4, 0.5, "relation\nnetwork"), "out": (5, 0.5, "[logits]")},
+        "s>fs>p>c>r>out q>fq>c",
+    ),
+    "frn": (
+        _siamese("backbone")
+        | {"p": (2, 0, "[each class's\npool of tokens]"), "r": (3, 0.5, "rebuild the query\nby ridge")}
+        | {"e": (4, 0.5, "mean squared\nerror"), "out": (5, 0.5, "[logits]")},
+        "s>fs>p>r>e>out q>fq>r",
+    ),
+    "bifrn": (
+        _siamese("backbone")
+        | {"ts": (2, 0, "FSRM: self-\nreconstruction"), "tq": (2, 1, "the same\nFSRM")}
+        | _mutual(3, "FMRM"),
+        "s>fs>ts>rs>sum>out q>fq>tq>rq>sum ts>rq tq>rs",
+    ),
+    "rrnet": (
+        {
+            "x": (0, 0.5, "[each image]"),
+            "feam": (1, 0.5, "FEAM\nEq. 1"),
+            "f": (2, 0.5, "backbone"),
+            "casa": (3, 0, "CASA\nEq. 2"),
+            "fsrm": (3, 1, "FSRM\nEq. 3-4"),
+            "iaff": (4, 0.5, "iAFF"),
+        }
+        | _mutual(5, "RFSR"),
+        "x>feam>f>casa>iaff>rs>sum>out f>fsrm>iaff>rq>sum",
+    ),
+    "grcd": (
+        {
+            "x": (0, 0.5, "[each image]"),
+            "swin": (1, 0.5, "Swin-T"),
+            "global": (2, 0, "global tokens\nEq. 2"),
+            "detail": (2, 1, "detail tokens\nEq. 1"),
+            "grc": (3, 0.5, "GRC blocks\nEq. 3-10"),
+            "igr": (4, 0, "IGR on Fg\nEq. 11-15"),
+            "pdm": (4, 1, "PDM on Fp\nEq. 16-19"),
+            "fuse": (5, 0.5, "fusion\nEq. 20"),
+            "out": (6, 0.5, "[logits]"),
+        },
+        "x>swin>global>grc>igr>fuse>out swin>detail>grc>pdm>fuse",
+    ),
+    "grc": (
+        {
+            "xg": (0, 0.5, "[global\ntokens]"),
+            "xd": (0, 2.5, "[detail\ntokens]"),
+            "tg": (1, 0.5, "transformer\nEq. 3"),
+            "td": (1, 2.5, "transformer\nEq. 4"),
+            "cg": (2, 0, "[CLS Cg]"),
+            "pg": (2, 1, "[patches Pg]"),
+            "pd": (2, 2, "[patches Pd]"),
+            "cd": (2, 3, "[CLS Cd]"),
+            "gate": (3, 1, "gate, upsampled\nEq. 5-6"),
+            "times": (4, 2, "Pd × gate\nEq. 7"),
+            "g2d": (5, 0, "G2D: Cg reads\ngated Pd, Eq. 8"),
+            "d2g": (5, 3, "D2G: Cd reads\nPg, Eq. 9"),
+        },
+        "xg>tg>cg>g2d tg>pg>gate>times>g2d xd>td>pd>times td>cd>d2g pg>d2g",
+    ),
+}
+
+
+def diagram(name: str, focus: Collection[str] = ()) -> Figure:
+    """One of `DIAGRAMS`, with the boxes in `focus` picked out."""
+    check_name("diagram", name, DIAGRAMS)
+    boxes, paths = DIAGRAMS[name]
+    columns, rows = (max(box[axis] for box in boxes.values()) + 1 for axis in (0, 1))
+    figure, axes = plt.subplots(figsize=(1.45 * columns, 0.8 * rows))
+    axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+    axes.axis("off")
+    frames = {}
+    for key, (x, y, text) in boxes.items():
+        colour = "#f9d9a0" if key in focus else "white" if text.startswith("[") else "#d3e6f3"
+        frame = {"boxstyle": "round,pad=0.45", "facecolor": colour, "edgecolor": "0.35"}
+        frames[key] = axes.text(x, y, text.strip("[]"), ha="center", va="center", size=8.5, bbox=frame)
+    figure.draw_without_rendering()  # an arrow stops at a frame, whose size is known only once drawn
+    for path in paths.split():
+        for start, end in zip(path.split(">"), path.split(">")[1:]):
+            ends = {"patchA": frames[start].get_bbox_patch(), "patchB": frames[end].get_bbox_patch()}
+            arrow = {"arrowstyle": "-|>", "color": "0.35", **ends}
+            axes.annotate("", boxes[end][:2], boxes[start][:2], arrowprops=arrow)
+    return figure

@@ -1,0 +1,79 @@
+"""A small dataset of coloured noise, and a cache and data folder that belong to the tests."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from fslkit import load_dataset
+
+REAL_DATA = Path(os.environ.get("FSLKIT_DATA", "no-data-folder")).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FSLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FSLKIT_DATA", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("FSLKIT_DATA", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not (REAL_DATA / "ucmerced").is_dir():
+        pytest.skip("needs UC Merced: run `fslkit data ucmerced` and the tests with the same FSLKIT_DATA")
+    monkeypatch.setenv("FSLKIT_DATA", str(REAL_DATA))
+
+
+@pytest.fixture(scope="session")
+def make_folder():
+    def make(root, classes, count=8, seed=0, suffix="png"):
+        """Each class is a colour, under enough noise that a model makes mistakes."""
+        random = np.random.RandomState(seed)
+        for name in classes:
+            colour = random.uniform(80, 170, 3)
+            (root / name).mkdir(parents=True, exist_ok=True)
+            for index in range(count):
+                pixels = colour + random.normal(0, 18, 3) + random.normal(0, 30, (40, 48, 3))
+                Image.fromarray(pixels.clip(0, 255).astype("uint8")).save(
+                    root / name / f"{name}{index:02}.{suffix}"
+                )
+        return root
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory, make_folder):
+    return make_folder(tmp_path_factory.mktemp("toy") / "toy", [f"class{i:02}" for i in range(15)], count=10)
+
+
+@pytest.fixture(scope="session")
+def toy(toy_folder):
+    return load_dataset(toy_folder, "smoke")
+
+
+@pytest.fixture(scope="session")
+def tiny_timm(tmp_path_factory):
+    """The settings of a very small timm backbone, from a local weights file."""
+    import timm
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    file = tmp_path_factory.mktemp("weights") / "tiny.safetensors"
+    save_file(timm.create_model("test_resnet").state_dict(), file)
+    return {"backbone": "timm:test_resnet", "weights": str(file), "size": 64}

@@ -1,0 +1,88 @@
+"""Downloads are tried against a server of our own, on loopback."""
+
+import hashlib
+import io
+import shutil
+import tarfile
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from fslkit import FslkitError, load_dataset
+from fslkit.data.cards import load_card
+from fslkit.data.install import install, is_present
+
+CARD = replace(load_card("ucmerced"), url="")
+
+
+@pytest.fixture
+def archive(tmp_path, make_folder):
+    make_folder(tmp_path / "source" / "UCMerced_LandUse" / "Images", ["beach", "river"], 3, suffix="tif")
+    return Path(shutil.make_archive(tmp_path / "ucm", "zip", tmp_path / "source"))
+
+
+@pytest.fixture
+def served(archive):
+    body = archive.read_bytes()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404 if self.path == "/gone" else 200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[:100] if self.path == "/cut" else body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        address, checksum = f"http://127.0.0.1:{server.server_port}", f"md5:{hashlib.md5(body).hexdigest()}"
+        yield lambda path: replace(CARD, url=address + path, checksum=checksum)
+        server.shutdown()
+
+
+def test_a_download_is_checked_and_unpacked(served, data_folder):
+    install(served("/whole"))
+    assert is_present("ucmerced")
+    data = load_dataset("ucmerced")
+    assert (data.test.classes, len(data.test), data.partial) == (["beach", "river"], 6, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "changes", "message"),
+    [
+        ("/gone", {}, "Could not download"),
+        ("/cut", {}, "Could not download"),
+        ("/whole", {"checksum": "md5:" + "0" * 32}, "fails its checksum"),
+    ],
+)
+def test_a_bad_download_leaves_nothing(served, data_folder, path, changes, message):
+    with pytest.raises(FslkitError, match=f"{message}.*--from FILE"):
+        install(replace(served(path), **changes))
+    assert [entry for entry in data_folder.iterdir() if entry.suffix != ".lock"] == []
+
+
+@pytest.mark.parametrize("source", ["ucm.zip", "source", "source/UCMerced_LandUse/Images"])
+def test_from_an_archive_or_a_folder_and_never_over_a_copy(archive, data_folder, source):
+    install(CARD, archive.parent / source)
+    assert is_present("ucmerced") and len(load_dataset("ucmerced").test) == 6
+    with pytest.raises(FslkitError, match="already in"):
+        install(CARD, archive)
+
+
+def test_a_cut_archive_or_another_dataset_is_refused(archive, data_folder, toy_folder):
+    archive.write_bytes(archive.read_bytes()[:5000])
+    with pytest.raises(FslkitError, match="Cannot unpack ucm.zip"):
+        install(CARD, archive)
+    with pytest.raises(FslkitError, match="Found no UC Merced pictures"):
+        install(CARD, toy_folder)
+    assert not is_present("ucmerced")
+
+
+def test_an_archive_cannot_write_outside_its_folder(tmp_path, data_folder):
+    with tarfile.open(tmp_path / "bad.tar", "w") as tar:
+        tar.addfile(tarfile.TarInfo("../../escaped.tif"), io.BytesIO())
+    with pytest.raises(FslkitError, match="Cannot unpack"):
+        install(CARD, tmp_path / "bad.tar")
+    assert list(tmp_path.rglob("escaped.tif")) == []

@@ -1,0 +1,116 @@
+"""What must hold for every registered model, and for its ablations."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+
+from fslkit import FslkitError, build
+from fslkit.models.registry import MODELS
+
+CASES = [(name, {}) for name in MODELS] + [
+    *(("grcd", {"variant": variant}) for variant in ("M1", "M2", "M3")),
+    ("grcd", {"inductive": True}),
+    ("grcd", {"gate": False}),
+    ("grcd", {"literal": True, "tau": 0.1}),
+    ("rrnet", {"sigmoid": True}),
+    ("rrnet", {"feam": False}),
+]
+LABELS = torch.tensor([2, 0, 1, 2, 1, 2])  # 1, 2 and 3 shots, in no order
+
+
+@pytest.fixture(params=CASES, ids=lambda case: f"{case[0]}{case[1] or ''}")
+def model(request):
+    name, settings = request.param
+    small = {"dim": 32} if name == "grcd" else {}
+    model = build(name, backbone="conv4", size=32, **small, **settings)
+    with torch.no_grad():  # fit BatchNorm's statistics, and move layers that start at zero
+        for parameter in model.parameters():
+            parameter.add_(0.02 * torch.randn_like(parameter))
+        for _ in range(15):
+            model.train()(pictures(6), LABELS, pictures(2))
+    return model.eval()
+
+
+def pictures(count):
+    return F.interpolate(torch.rand(count, 3, 4, 4), 32)
+
+
+def close(a, b):
+    """Equal to a hundredth of how much the logits differ between classes, so a constant cannot pass."""
+    spread = (b.amax(-1) - b.amin(-1)).mean().item()
+    assert spread > 0
+    assert_close(a, b, rtol=0, atol=spread / 100)
+
+
+@torch.no_grad()
+def test_permutations_only_permute_the_logits(model):
+    support, query = pictures(6), pictures(4)
+    logits = model(support, LABELS, query)
+    assert logits.shape == (4, 3)
+    order = torch.tensor([3, 0, 2, 1])
+    close(model(support, LABELS, query[order]), logits[order])
+    order = torch.tensor([4, 2, 5, 0, 3, 1])
+    close(model(support[order], LABELS[order], query), logits)
+    renamed = torch.tensor([1, 2, 0])
+    close(model(support, renamed[LABELS], query)[:, renamed], logits)
+
+
+@torch.no_grad()
+def test_features_depend_on_one_image_only(model):
+    images = pictures(4)
+    assert_close(model.encode(images[:1]), model.encode(images)[:1], atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_the_transductive_label_is_true(model):
+    support, query = model.encode(pictures(6)), model.encode(pictures(4))
+    others = torch.cat([query[:1], torch.randn_like(query[1:])])
+    alone, together = model.score(support, LABELS, query[:1]), model.score(support, LABELS, others)[:1]
+    if model.transductive:
+        assert (alone - together).abs().max() > 1e-4
+    else:
+        close(alone, together)
+
+
+@torch.no_grad()
+def test_a_batch_of_episodes_equals_a_loop(model):
+    support, query = (
+        model.encode(pictures(12)).unflatten(0, (2, 6)),
+        model.encode(pictures(8)).unflatten(0, (2, 4)),
+    )
+    labels = torch.stack([LABELS, torch.tensor([0, 0, 0, 0, 1, 2])])
+    close(
+        model.score(support, labels, query),
+        torch.stack([model.score(*one) for one in zip(support, labels, query)]),
+    )
+
+
+@torch.no_grad()
+def test_shuffled_labels_give_chance(model):
+    """Three tight clusters, in class order. A model that read position would stay above chance."""
+    truth = torch.arange(3).repeat_interleave(2)
+    centres = pictures(3)[truth]
+    support, query = (model.encode(centres + 0.02 * torch.randn_like(centres)) for _ in range(2))
+    labels = torch.stack([truth[torch.randperm(6)] for _ in range(300)])
+    logits = model.score(support.expand(300, *support.shape), labels, query.expand(300, *query.shape))
+    assert (logits.argmax(-1) == truth).float().mean().item() == pytest.approx(1 / 3, abs=0.06)
+
+
+def test_one_episode_can_be_overfitted_and_every_parameter_is_reached(model):
+    support, query, truth = pictures(6), pictures(6), torch.tensor([0, 1, 2, 0, 1, 2])
+    optimizer = torch.optim.Adam(model.train().parameters(), 2e-3)
+    for _ in range(150):
+        loss = F.cross_entropy(model(support, LABELS, query), truth)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if loss < 0.1:
+            break
+    assert loss < 0.1
+    assert [name for name, parameter in model.named_parameters() if parameter.grad is None] == []
+
+
+def test_a_class_without_support_is_refused(model):
+    with pytest.raises(FslkitError, match="at least one image of each class"):
+        model(pictures(2), torch.tensor([0, 2]), pictures(1))

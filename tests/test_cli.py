@@ -1,0 +1,133 @@
+import json
+import os
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from fslkit.cli import main
+
+
+@pytest.fixture
+def fslkit(monkeypatch, capsys):
+    """Runs the command. Gives its output, or its message if it fails."""
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["fslkit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code if fails else capsys.readouterr().out
+
+    return run
+
+
+def write_notebook(path, *cells):
+    first = nbformat.v4.new_code_cell('out = ""\nflag = True\ncount = 1', metadata={"tags": ["parameters"]})
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=[first, *map(nbformat.v4.new_code_cell, cells)], metadata=kernel), path
+    )
+    return path
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, fslkit.cli; print({'torch', 'numpy', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_train_then_evaluate(fslkit, toy_folder, tmp_path):
+    for name in ("protonet", "frn"):
+        fslkit(
+            "train",
+            name,
+            "--dataset",
+            toy_folder,
+            "--profile",
+            "smoke",
+            "--set",
+            "size=32",
+            "--out",
+            tmp_path / name,
+        )
+    options = ["--dataset", toy_folder, "--query", 3, "--episodes", 20, "--json", tmp_path / "r.json"]
+    assert "frn minus protonet" in fslkit("evaluate", tmp_path / "protonet", tmp_path / "frn", *options)
+    records = json.loads((tmp_path / "r.json").read_text())
+    assert [(r["model"], r["shot"]) for r in records] == [
+        ("protonet", 1),
+        ("frn", 1),
+        ("protonet", 5),
+        ("frn", 5),
+    ]
+    expected = {"dataset": "folder:toy", "split": "test", "way": 5, "query": 3, "episodes": 20, "seed": 0}
+    for record in records:
+        assert record | expected | {"transductive": False, "profile": "smoke"} == record
+        assert 20 < record["accuracy"] <= 100 and 0 < record["ci95"] < 20
+
+
+def test_data_lists_and_imports(fslkit, data_folder, tmp_path, make_folder):
+    assert "ucmerced    missing" in fslkit("data")
+    assert "2 classes, 16 images" in fslkit(
+        "data", "ucmerced", "--from", make_folder(tmp_path / "x", ["beach", "river"])
+    )
+    assert "ucmerced    present" in fslkit("data")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate swin", "Unknown model or run folder 'swin'"),
+        ("evaluate grcd", "must be trained first"),
+        ("evaluate frozen-swin --shot 20", "has 30 distinct images, but 20 shots and 15 queries need 35"),
+        ("evaluate frozen-swin --way 11", "needs 11 classes"),
+        ("evaluate frozen-swin --set weights=gone.pt", "gone.pt does not exist"),
+        ("train protonet --set episodes", "KEY=VALUE"),
+        ("train protonet --set episodes=many", "episodes must be a whole number"),
+        ("train protonet --set seed=1", "seed is not a setting"),
+        ("data nowhere", "Unknown dataset"),
+        ("data ucmerced --from gone.zip", "gone.zip does not exist"),
+        ("run 99", "Unknown notebook '99'"),
+        ("run 01 -p shotz 3", "Unknown notebook parameter 'shotz'"),
+        ("run 01 -p seed", "-p NAME VALUE"),
+        ("run 01 --profile fast", "Unknown profile"),
+    ],
+)
+def test_a_mistake_gets_one_message(fslkit, arguments, message):
+    assert message in fslkit(*arguments.split(), fails=True)
+
+
+def test_weights_that_cannot_be_fetched_get_a_message(tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    command = [sys.executable, "-m", "fslkit", "evaluate", "frozen-swin"]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "Could not load the weights of swin_tiny" in done.stderr and "weights=FILE" in done.stderr
+
+
+def test_parameters_keep_their_types_and_the_kernel_is_this_python(fslkit, tmp_path, monkeypatch):
+    decoy = tmp_path / "jupyter" / "kernels" / "python3"
+    decoy.mkdir(parents=True)
+    (decoy / "kernel.json").write_text(
+        json.dumps({"argv": ["false"], "display_name": "x", "language": "python"})
+    )
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    notebook = write_notebook(
+        tmp_path / "mine.ipynb", "import sys; print(repr(flag), repr(count), sys.prefix)"
+    )
+    fslkit("run", notebook, "-p", "flag", "false", "-p", "count", "-3", "--out", tmp_path / "out")
+    assert (
+        nbformat.read(tmp_path / "out" / "mine.ipynb", 4).cells[-1].outputs[0].text
+        == f"False -3 {sys.prefix}\n"
+    )
+    assert "overwrite" in fslkit("run", notebook, "--out", tmp_path, fails=True)
+
+
+def test_a_failed_notebook_is_named_with_its_cell_and_the_rest_is_kept(fslkit, tmp_path):
+    bad = write_notebook(tmp_path / "bad.ipynb", "print('early')", "total = 1 / 0")
+    good = write_notebook(tmp_path / "good.ipynb", "print('late')")
+    message = fslkit("run", bad, good, "--out", tmp_path / "out", fails=True)
+    assert "bad.ipynb failed in cell In [4], which begins `total = 1 / 0`: ZeroDivisionError" in message
+    for name, text in {"bad": "early\n", "good": "late\n"}.items():
+        cells = nbformat.read(tmp_path / "out" / f"{name}.ipynb", 4).cells
+        assert text in [output.get("text") for cell in cells for output in cell.get("outputs", [])]

@@ -1,0 +1,62 @@
+"""Every lesson runs through papermill at the smoke profile, with its solutions put to their checks."""
+
+import re
+
+import nbformat
+import pytest
+
+from fslkit import Lesson
+from fslkit.runner import STANDARD, lessons, parameters_of, run_notebooks
+
+every_lesson = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
+
+
+def tagged(cell, tag):
+    return tag in cell.metadata.get("tags", [])
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs)
+
+
+@every_lesson
+def test_a_lesson_runs_unsolved_and_its_solutions_are_correct(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    checks = [cell.source for cell in notebook.cells if tagged(cell, "check")]
+    solutions = [cell.source for cell in notebook.cells if tagged(cell, "solution")]
+    assert len(checks) == len(solutions) >= 2
+    for solution, check in zip(solutions, checks):
+        code = re.search(r"```python\n(.*?)```", solution, re.DOTALL)[1]
+        notebook.cells.append(nbformat.v4.new_code_cell(f"{code}\n{check}", metadata={"tags": ["solved"]}))
+    nbformat.write(notebook, tmp_path / path.name)
+
+    run_notebooks([str(tmp_path / path.name)], {"dataset": "auto", "profile": "smoke"}, tmp_path / "out")
+
+    cells = [
+        cell for cell in nbformat.read(tmp_path / "out" / path.name, 4).cells if cell.cell_type == "code"
+    ]
+    assert [printed(cell) for cell in cells if tagged(cell, "check")] == ["Not solved yet.\n"] * len(checks)
+    assert [printed(cell) for cell in cells if tagged(cell, "solved")] == ["Correct.\n"] * len(checks)
+    assert [output.text for cell in cells for output in cell.outputs if output.get("name") == "stderr"] == []
+    shown = [output for cell in cells for output in cell.outputs if "Image" in str(output.get("data"))]
+    assert len(list((tmp_path / "out" / path.stem).glob("*.png"))) == len(shown) > 0
+
+
+@every_lesson
+def test_a_stored_lesson_reads_without_running(path):
+    text, cells = path.read_text(encoding="utf-8"), nbformat.read(path, 4).cells
+    assert len(text) < 1_500_000
+    assert [parameters_of(path)[name] for name in STANDARD] == ["auto", "quick", ""]
+    assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
+    assert "ucmerced" in text and "injected-parameters" not in text
+    assert not re.search(r"[\s\"'(]/(home|root|tmp|Users|work)/|site-packages", text)
+    assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 22
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [(None, "Not solved"), ([1, 2], "Correct"), ([1, 2.1], "off by up to 0.1"), (1, "shape")],
+)
+def test_the_exercise_check_tells_right_from_wrong(answer, verdict, capsys):
+    Lesson.check(answer, [1.0, 2.0])
+    assert verdict in capsys.readouterr().out

@@ -1,0 +1,175 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from fslkit import FslkitError, build, evaluate, load_dataset, load_run, paired, train, training
+from fslkit.models.base import FewShotModel
+from fslkit.recipes import default_recipe
+
+EPISODE = (torch.rand(2, 3, 64, 64), torch.arange(2), torch.rand(3, 3, 64, 64))
+
+
+@pytest.fixture
+def grcd(tiny_timm):
+    return tiny_timm | {"dim": 16, "blocks": 1, "episodes": 6, "warmup": 3, "val_every": 2, "lr": 1e-3}
+
+
+@pytest.fixture
+def keep_last(monkeypatch):
+    """Make each validation look better than the one before, so that the last weights are the ones kept."""
+    real, calls = training.score_episodes, []
+    monkeypatch.setattr(
+        training, "score_episodes", lambda *a, **k: calls.append(0) or real(*a, **k) + 100 * len(calls)
+    )
+
+
+def same(a, b):
+    return all(
+        torch.equal(x, y) for x, y in zip(a.state_dict().values(), b.state_dict().values(), strict=True)
+    )
+
+
+def test_training_beats_the_untrained_model():
+    data = load_dataset("airfields", "quick")
+    run = train("protonet", data, size=32, episodes=100, val_every=50)
+    gain = paired(evaluate(run, data.test, shot=5), evaluate(build("protonet", size=32), data.test, shot=5))
+    assert gain.clear and gain.difference > 5
+
+
+def test_the_backbone_moves_only_after_the_warm_up(toy, grcd, keep_last):
+    start = build("grcd", **{key: grcd[key] for key in ("backbone", "weights", "size", "dim", "blocks")})
+    warm, tuned = train("grcd", toy, **grcd | {"episodes": 3}).model, train("grcd", toy, **grcd).model
+    assert same(warm.backbone, start.backbone) and not same(warm.grc, start.grc)
+    assert not torch.equal(tuned.backbone.net.conv1[0].weight, start.backbone.net.conv1[0].weight)
+
+
+def test_cached_maps_train_like_plain_images(toy, grcd, keep_last):
+    a, b = (
+        train("grcd", toy, **grcd | {"episodes": 3}, augment="none", cache_maps=on) for on in (True, False)
+    )
+    assert [row["loss"] for row in a.history[1:]] == pytest.approx(
+        [row["loss"] for row in b.history[1:]], abs=1e-3
+    )
+
+
+def test_rrnet_trains_its_feam_through_a_frozen_backbone(toy, tiny_timm, keep_last):
+    run = train("rrnet", toy, **tiny_timm, episodes=2, warmup=2)
+    assert run.model.feam.pointwise.weight.abs().max() > 0
+
+
+def test_gradients_are_clipped(toy, keep_last):
+    run, start = (
+        train("protonet", toy, size=32, episodes=1, clip=0.01, weight_decay=0),
+        build("protonet", size=32),
+    )
+    moved = torch.cat([(a - b).flatten() for a, b in zip(run.model.parameters(), start.parameters())]).norm()
+    assert moved.item() == pytest.approx(0.1 * 1.9 * 0.01, rel=0.01)  # rate x Nesterov's first step x clip
+
+
+def test_the_best_validation_weights_are_the_ones_kept(toy):
+    run = train("protonet", toy, size=32, episodes=8, val_every=1)
+    scores = [row["val_accuracy"] for row in run.history]
+    assert run.outcome["best_episode"] == scores.index(max(scores)) and scores[-1] < max(scores)
+    assert evaluate(run, toy.val, shot=5, episodes=4).accuracy == pytest.approx(max(scores))
+
+
+def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path, keep_last, monkeypatch):
+    built = []
+    monkeypatch.setattr(training, "build", lambda *a, **k: built.append(build(*a, **k)) or built[0])
+    run = train("grcd", toy, out=tmp_path / "run", **grcd)
+    moved = shutil.move(run.folder, tmp_path / "moved")
+    assert torch.equal(load_run(moved).model(*EPISODE), built[0].eval()(*EPISODE))
+    assert str(tmp_path.parent) not in (tmp_path / "moved" / "run.json").read_text()
+
+
+@pytest.mark.parametrize(("name", "stop"), [("grcd", 3), ("grcd", 4), ("grcd", 6), ("bifrn", 4)])
+def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_last, monkeypatch, name, stop):
+    settings = grcd if name == "grcd" else {"size": 32, "episodes": 6, "val_every": 2}
+    whole, calls, forward = train(name, toy, out=tmp_path / "whole", **settings), [], FewShotModel.forward
+
+    def breaking(*arguments):
+        calls.append(0)
+        if len(calls) == stop:
+            raise KeyboardInterrupt
+        return forward(*arguments)
+
+    monkeypatch.setattr(FewShotModel, "forward", breaking)
+    with pytest.raises(KeyboardInterrupt):
+        train(name, toy, out=tmp_path / "broken", **settings)
+    with pytest.raises(FslkitError, match="has not finished"):
+        load_run(tmp_path / "broken")
+    resumed = train(name, toy, out=tmp_path / "broken", **settings)
+    assert len(calls) <= 6 + 2
+    assert_close(resumed.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
+
+
+def test_a_finished_run_is_reused_and_another_is_never_overwritten(toy, tmp_path, monkeypatch):
+    first = train("protonet", toy, size=32, out=tmp_path / "run")
+    assert train("protonet", toy, size=32).folder != train("protonet", toy, size=32, seed=1).folder
+    monkeypatch.delattr(training, "Trainer")
+    assert same(train("protonet", toy, size=32, out=tmp_path / "run").model, first.model)
+    with pytest.raises(FslkitError, match="differs in recipe"):
+        train("protonet", toy, size=32, lr=0.5, out=tmp_path / "run")
+    with pytest.raises(FslkitError, match="not a run"):
+        train("protonet", toy, size=32, out=tmp_path)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_good_weights(toy, tmp_path):
+    with pytest.raises(FslkitError, match="not finite at episode"):
+        train("protonet", toy, size=32, lr=1e30, episodes=9, val_every=9, out=tmp_path)
+    assert same(load_run(tmp_path).model, build("protonet", size=32))
+
+
+def test_damaged_and_newer_runs_are_named(toy, tmp_path):
+    train("protonet", toy, size=32, out=tmp_path)
+    (tmp_path / "weights.safetensors").unlink()
+    with pytest.raises(FslkitError, match="weights.safetensors is missing"):
+        load_run(tmp_path)
+    (tmp_path / "run.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(FslkitError, match="newer fslkit"):
+        load_run(tmp_path)
+
+
+def test_a_run_is_not_tested_on_its_training_classes(toy):
+    run = train("protonet", toy, size=32)
+    assert evaluate(run, toy.train).facts["split"] == "train"
+    with pytest.raises(FslkitError, match="trained on 5 of the test classes"):
+        evaluate(run, replace(toy.train, split="test"))
+
+
+def test_what_cannot_be_trained_is_refused(toy, tmp_path, make_folder):
+    with pytest.raises(FslkitError, match="needs no training"):
+        train("frozen-swin", toy)
+    with pytest.raises(FslkitError, match=r"too few classes to train on \(3\).*frozen"):
+        train("protonet", load_dataset(make_folder(tmp_path, "abc")))
+    with pytest.raises(FslkitError, match="lr must be at least 0"):
+        train("protonet", toy, lr=-1)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "way", "epochs", "rates"), [("conv4", 30, 800, 2), ("resnet12", 15, 1200, 3)]
+)
+def test_the_published_sgd_recipes(backbone, way, epochs, rates):
+    recipe = default_recipe(backbone, load_dataset("airfields", "paper").train)
+    epoch = 960 // (way * 20)
+    assert (recipe.way, recipe.shot, recipe.query, recipe.test_episodes) == (way, 5, 15, 10_000)
+    assert (recipe.optimizer, recipe.weight_decay) == ("sgd", 5e-4)
+    assert (recipe.episodes, recipe.val_every) == (epochs * epoch, 20 * epoch)
+    for phase in range(rates):
+        ends = [recipe.rate(400 * epoch * phase), recipe.rate(400 * epoch * (phase + 1) - 1)]
+        assert ends == pytest.approx([0.1 ** (phase + 1)] * 2)
+
+
+def test_the_published_two_stage_recipe():
+    recipe = default_recipe("swin", load_dataset("airfields", "paper").train)
+    assert (recipe.optimizer, recipe.weight_decay, recipe.clip, recipe.cache_maps) == (
+        "adamw",
+        1e-2,
+        1.0,
+        False,
+    )
+    assert (recipe.rate(599), recipe.rate(600), recipe.augment) == (1e-4, 5e-6, "crop")
