@@ -9,11 +9,13 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Classifier": "classifier",
     "FslkitError": "errors",
     "Lesson": "lesson",
     "build": "models.registry",
     "encode": "features",
     "evaluate": "evaluation",
+    "list_pictures": "data.folders",
     "load_dataset": "data.datasets",
     "load_run": "runs",
     "paired": "results",

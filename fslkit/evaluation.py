@@ -1,5 +1,6 @@
 """Encode each image once, then score episodes in batches."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from fslkit.models.base import FewShotModel
 from fslkit.results import Result
 from fslkit.runs import Run, environment
 
-BATCH_VALUES = 2**18  # feature values in one batch of episodes
+BATCH_VALUES = 2**19  # feature values in one batch of episodes
 
 
 def score_episodes(
@@ -28,20 +29,26 @@ def score_episodes(
     query: int,
     episodes: int,
     seed: int,
-) -> np.ndarray:
-    """Each episode's accuracy in percent, from the features of all the images."""
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Logits [E, Q, N] and true labels [E, Q], a batch of episodes at a time, from all the features."""
     batch = max(1, BATCH_VALUES // (way * (shot + query) * features[0].numel()))
-    accuracies, done = np.empty(episodes), 0
     with inference(model) as device, tqdm(desc="scoring", total=episodes, leave=False, delay=1) as progress:
         for group in episode_batches(images, way, shot, query, episodes, seed, batch):
-            support, queries = features[group.support].to(device), features[group.query].to(device)
+            support, queries = (
+                features.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(device)
+                for rows in (group.support, group.query)
+            )
             logits = model.score(support, group.support_labels.to(device), queries).cpu()
             if not logits.isfinite().all():
                 raise FslkitError("The model's scores are not finite. Train it again with a lower `lr`.")
-            accuracies[done : done + len(group)] = (logits.argmax(-1) == group.query_labels).numpy().mean(-1)
-            done += len(group)
+            yield logits, group.query_labels
             progress.update(len(group))
-    return 100 * accuracies
+
+
+def accuracies_of(batches: Iterable[tuple[Tensor, Tensor]]) -> np.ndarray:
+    """Each episode's accuracy in percent."""
+    shares = (share for logits, labels in batches for share in (logits.argmax(-1) == labels).numpy().mean(-1))
+    return 100 * np.fromiter(shares, float)
 
 
 def evaluate(
@@ -66,7 +73,7 @@ def evaluate(
         check_unseen(subject, images)
     model = subject.model if isinstance(subject, Run) else subject
     features = encode(model, images) if features is None else features
-    accuracies = score_episodes(model, features, images, way, shot, query, episodes, seed)
+    accuracies = accuracies_of(score_episodes(model, features, images, way, shot, query, episodes, seed))
     facts: dict[str, Any] = {
         "label": model.name,
         "model": model.name,
@@ -80,7 +87,9 @@ def evaluate(
         "seed": seed,
         "transductive": model.transductive,
         "partial": images.partial,
+        "split_confirmed": images.confirmed,
         "images": len(images),
+        "per_class": int(np.bincount(images.labels).max()),
         "fingerprint": images.fingerprint,
         "settings": model.settings | {"weights": Path(model.settings["weights"]).name},
         "environment": environment(),

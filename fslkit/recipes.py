@@ -27,6 +27,7 @@ class Recipe:
     clip: float = 1.0  # the largest gradient norm, or 0 for no clipping
     augment: str = "crop"
     cache_maps: bool = False  # warm up from stored backbone maps: fast, but without augmentation
+    chunk: int = 25  # keep the activations of this many images at a time, and recompute; 0 keeps all
     val_every: int = 100
     val_episodes: int = 200
     val_shot: int = 1
@@ -55,11 +56,11 @@ def default_recipe(backbone: str, images: ImageSet) -> Recipe:
         way, epochs, phases = (30, 800, 2) if backbone == "conv4" else (15, 1200, 3)
         epoch = max(1, len(images) // (way * (5 + 15)))  # the episodes that hold as many images as the split
         sgd = replace(paper, warmup=0, lr=0.1, optimizer="sgd", weight_decay=5e-4, clip=0.0, augment="center")
-        sgd = replace(sgd, shot=5, val_shot=5, phases=phases)
+        sgd = replace(sgd, shot=5, val_shot=5, phases=phases, chunk=0)
         paper = replace(
             sgd, way=way, query=15, episodes=epochs * epoch, val_every=20 * epoch, test_episodes=10_000
         )
-        quick = replace(sgd, query=3, episodes=150, val_every=25, val_episodes=100)
+        quick = replace(sgd, query=3, lr=0.02, episodes=120, val_every=30, val_episodes=100)
     tiny = replace(
         quick, shot=1, query=1, episodes=2, warmup=min(1, quick.warmup), val_every=1, val_episodes=4
     )

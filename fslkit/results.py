@@ -36,13 +36,14 @@ class Result:
     def __repr__(self) -> str:
         facts = self.facts
         notes = ", transductive" * facts["transductive"] + ", partial copy" * facts["partial"]
+        notes += ", class list unconfirmed" * (not facts["split_confirmed"])
         return (
             f"{self.accuracy:.2f} ± {self.ci95:.2f} % ({facts['way']}-way {facts['shot']}-shot, "
             f"{facts['episodes']} episodes, {facts['dataset']} {facts['split']}, {facts['profile']}{notes})"
         )
 
-    def named(self, label: str) -> "Result":
-        return Result(self.accuracies, self.facts | {"label": label})
+    def named(self, label: str, **notes: str) -> "Result":
+        return Result(self.accuracies, self.facts | {"label": label, **notes})
 
     def record(self) -> dict[str, Any]:
         """Plain JSON. `correct` is each episode's count of right answers, so records can be paired later."""
@@ -67,13 +68,16 @@ class Difference:
         return f"{self.difference:+.2f} ± {self.ci95:.2f} points ({verdict})"
 
 
-def paired(a: Result, b: Result) -> Difference:
+def gaps(a: Result, b: Result) -> np.ndarray:
     """a minus b, episode by episode. What makes an episode hard for both cancels out."""
     for name in ("fingerprint", "way", "shot", "query", "episodes", "seed"):
         if a.facts[name] != b.facts[name]:
             raise FslkitError(f"A paired difference needs the same episodes, but these differ in {name}.")
-    gaps = a.accuracies - b.accuracies
-    return Difference(round(float(gaps.mean()), 3), round(interval(gaps), 3))
+    return a.accuracies - b.accuracies
+
+
+def paired(a: Result, b: Result) -> Difference:
+    return Difference(round(float(gaps(a, b).mean()), 3), round(interval(gaps(a, b)), 3))
 
 
 def write_results(path: Path, results: Iterable[Result]) -> None:

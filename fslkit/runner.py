@@ -15,8 +15,8 @@ from nbclient.exceptions import DeadKernelError
 
 from fslkit.data.datasets import load_dataset
 from fslkit.errors import FslkitError, check_name
+from fslkit.handout import lessons
 from fslkit.settings import convert
-from fslkit.storage import shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters
 
@@ -28,10 +28,6 @@ class ThisPython(AsyncKernelManager):
     def kernel_spec(self) -> KernelSpec:
         quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR"])
         return KernelSpec(**quiet, env={"TQDM_DISABLE": "1"})  # progress bars would litter the output
-
-
-def lessons() -> list[Path]:
-    return sorted(shipped("notebooks").glob("[0-9]*.ipynb"))
 
 
 def find_notebook(name: str) -> Path:

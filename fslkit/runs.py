@@ -1,9 +1,11 @@
 """A run on disk: a folder with run.json and weights.safetensors."""
 
+import inspect
 import json
 import os
 import platform
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 import fslkit
-from fslkit.errors import FslkitError
+from fslkit.errors import FslkitError, check_name
 from fslkit.models.base import FewShotModel
-from fslkit.models.registry import build
+from fslkit.models.registry import MODELS, build
 from fslkit.storage import atomic, cache_dir, digest, write_json
 
 FORMAT = 1
@@ -28,7 +30,7 @@ class Run:
     model: FewShotModel  # with the weights that did best on validation
     folder: Path
     config: dict[str, Any]  # all that decides the outcome
-    outcome: dict[str, Any]  # status, history, best_episode, seconds, environment
+    outcome: dict[str, Any]  # status, history, best_episode, calibration, seconds, environment
 
     @property
     def history(self) -> list[dict[str, float]]:
@@ -64,11 +66,14 @@ def environment() -> dict[str, Any]:
     }
 
 
-def default_folder(config: dict[str, Any]) -> Path:
+def default_folder(config: dict[str, Any], model: FewShotModel) -> Path:
     """In the cache, named by the configuration and by the code that trains: edit a model, and it retrains."""
-    package = Path(__file__).parent
-    files = [*sorted(package.glob("models/**/*.py")), package / "training.py", package / "data/transforms.py"]
-    code = [file.read_text(encoding="utf-8") for file in files]
+    homes = {kind.__module__ for part in model.modules() for kind in type(part).__mro__}
+    ours = {home for home in homes if home.startswith("fslkit.")} | {
+        "fslkit.training",
+        "fslkit.data.transforms",
+    }
+    code = [inspect.getsource(import_module(home)) for home in sorted(ours)]
     return cache_dir() / "runs" / f"{config['model']}-{digest(config, code)}"
 
 
@@ -125,3 +130,17 @@ def load_run(folder: str | Path) -> Run:
         ) from error
     model.backbone.freeze(outcome["best_episode"] <= config["recipe"]["warmup"] and model.backbone.pretrained)
     return Run(model, folder, config, outcome)
+
+
+def open_model(name: str, **changes: Any) -> FewShotModel | Run:
+    """A model that needs no training, one as it is before training (grcd-untrained), or a run's folder."""
+    if name.startswith("timm:") or (name in MODELS and not MODELS[name].trains):
+        return build(name, **changes)
+    if name.endswith("-untrained") and name.removesuffix("-untrained") in MODELS:
+        return build(name.removesuffix("-untrained"), **changes)
+    if Path(name).expanduser().is_dir():
+        if changes:
+            raise FslkitError("--set changes only models that need no training. A run keeps its settings.")
+        return load_run(name)
+    check_name("model or run folder", name, [*MODELS, "timm:NAME"])
+    raise FslkitError(f"{name} must be trained first: `fslkit train {name} --out RUN`, then give RUN.")

@@ -1,6 +1,7 @@
 """Episodic training (GRCD-Net's Algorithm 3), for every method."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -19,12 +20,13 @@ from torch.utils.data import DataLoader
 from tqdm.auto import tqdm
 
 from fslkit import runs
+from fslkit.calibration import calibrate
 from fslkit.data.datasets import Dataset
 from fslkit.data.episodes import check_episode
 from fslkit.data.feed import Batch, EpisodeFeed, Inputs, derived_seed
 from fslkit.data.transforms import Pictures
 from fslkit.errors import FslkitError, check_at_least
-from fslkit.evaluation import score_episodes
+from fslkit.evaluation import accuracies_of, score_episodes
 from fslkit.features import backbone_maps, encode, weights_digest
 from fslkit.models.base import FewShotModel
 from fslkit.models.registry import build, default_settings, lookup
@@ -32,6 +34,8 @@ from fslkit.recipes import Recipe, default_recipe
 from fslkit.results import interval
 from fslkit.settings import override
 from fslkit.storage import atomic
+
+VAL_PER_CLASS = 100  # each validation encodes its images afresh, so a large split is thinned
 
 
 def train(
@@ -50,6 +54,7 @@ def train(
     check_at_least(0, seed=seed, workers=workers)
     settings, recipe, changed = _plan(name, data, changes)
     model = build(name, seed=seed, **settings)
+    model.chunk = recipe.chunk
     precision = os.environ.get("ACCELERATE_MIXED_PRECISION", "fp16" if torch.cuda.is_available() else "no")
     accelerator = Accelerator(cpu=not torch.accelerator.is_available(), mixed_precision=precision)
     config = {
@@ -66,13 +71,27 @@ def train(
         "precision": precision,
         "processes": accelerator.num_processes,
     }
-    folder = Path(out).expanduser() if out else runs.default_folder(config)
+    folder = Path(out).expanduser() if out else runs.default_folder(config, model)
     if not runs.is_finished(folder, config):
         with FileLock(folder / ".lock") if accelerator.is_main_process else nullcontext():
             accelerator.wait_for_everyone()
             if not runs.is_finished(folder, config):  # another notebook may have trained it meanwhile
-                Trainer(model, data, recipe, config, folder, accelerator, workers).fit()
+                try:
+                    Trainer(model, data, recipe, config, folder, accelerator, workers).fit()
+                except (RuntimeError, MemoryError) as error:  # each device words it in its own way
+                    if not re.search("out of memory|allocate memory|MemoryError", repr(error)):
+                        raise
+                    raise FslkitError(_smaller(model, recipe)) from error
     return runs.load_run(folder)
+
+
+def _smaller(model: FewShotModel, recipe: Recipe) -> str:
+    images = recipe.way * (recipe.shot + recipe.query)
+    if model.chunkable and recipe.chunk != 1:
+        change = f"chunk={max(1, min(recipe.chunk or images, images) // 2)}, which computes the same"
+    else:
+        change = f"query={max(1, recipe.query // 2)} or a lower way"
+    return f"Out of memory in an episode of {images} images. Try --set {change}, with a new --out."
 
 
 def _plan(name: str, data: Dataset, changes: dict[str, Any]) -> tuple[dict[str, Any], Recipe, dict[str, Any]]:
@@ -110,6 +129,7 @@ class Trainer:
     ) -> None:
         self.model, self.data, self.recipe, self.config, self.folder = model, data, recipe, config, folder
         self.accelerator, self.workers, self.seed = accelerator, workers, config["seed"]
+        self.val = data.val.first(max(VAL_PER_CLASS, recipe.val_shot + recipe.val_query))
         self.state: dict[str, Any] = {"history": [], "seconds": 0.0}
         if (folder / runs.CHECKPOINT).exists():
             self.state = torch.load(folder / runs.CHECKPOINT, map_location="cpu", weights_only=True)
@@ -191,9 +211,10 @@ class Trainer:
 
     def validate(self, episode: int, recent: list[tuple[float, float]]) -> float:
         """Score the same validation episodes each time, keep the best weights, and write a checkpoint."""
-        model, recipe, state, images = self.model, self.recipe, self.state, self.data.val
+        model, recipe, state, images = self.model, self.recipe, self.state, self.val
         shape = (min(5, recipe.way), recipe.val_shot, recipe.val_query, recipe.val_episodes)
-        accuracies = score_episodes(model, encode(model, images, cache=False), images, *shape, seed=0)
+        scores = list(score_episodes(model, encode(model, images, cache=False), images, *shape, seed=0))
+        accuracies = accuracies_of(scores)
         row = {"val_accuracy": accuracies.mean(), "val_ci95": interval(accuracies), **model.tracked()}
         if recent:
             row |= dict(zip(["loss", "accuracy"], np.mean(recent, 0)))
@@ -202,7 +223,7 @@ class Trainer:
             name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()
         }
         if all(row["val_accuracy"] > earlier["val_accuracy"] for earlier in state["history"]):
-            state |= {"best": state["weights"], "best_episode": episode}
+            state |= {"best": state["weights"], "best_episode": episode, "calibration": [*calibrate(scores)]}
         state["history"].append({"episode": episode, **row})
         state["seconds"] = round(time.monotonic() - self.started, 1)
         if self.accelerator.is_main_process:
@@ -213,7 +234,9 @@ class Trainer:
 
     def save(self, status: str) -> None:
         if self.accelerator.is_main_process:
-            outcome = {name: self.state.get(name) for name in ("best_episode", "seconds", "history")}
+            outcome = {
+                name: self.state.get(name) for name in ("best_episode", "calibration", "seconds", "history")
+            }
             outcome = {"status": status, "environment": runs.environment(), **outcome}
             runs.save_run(
                 self.folder, self.config, outcome, None if status == "training" else self.state["best"]

@@ -1,15 +1,20 @@
 """A small dataset of coloured noise, and a cache and data folder that belong to the tests."""
 
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import settings
 from PIL import Image
 
 from fslkit import load_dataset
+from fslkit.cli import main
 
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
 REAL_DATA = Path(os.environ.get("FSLKIT_DATA", "no-data-folder")).resolve()
 
 
@@ -24,6 +29,20 @@ def _own_folders(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def fslkit(monkeypatch, capsys):
+    """Runs the command. Gives its output, or its message if it fails."""
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["fslkit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code if fails else capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture

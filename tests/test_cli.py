@@ -6,22 +6,6 @@ import sys
 import nbformat
 import pytest
 
-from fslkit.cli import main
-
-
-@pytest.fixture
-def fslkit(monkeypatch, capsys):
-    """Runs the command. Gives its output, or its message if it fails."""
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["fslkit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        assert bool(stopped.value.code) == fails, stopped.value.code
-        return stopped.value.code if fails else capsys.readouterr().out
-
-    return run
-
 
 def write_notebook(path, *cells):
     first = nbformat.v4.new_code_cell('out = ""\nflag = True\ncount = 1', metadata={"tags": ["parameters"]})
@@ -67,11 +51,11 @@ def test_train_then_evaluate(fslkit, toy_folder, tmp_path):
 
 
 def test_data_lists_and_imports(fslkit, data_folder, tmp_path, make_folder):
-    assert "ucmerced    missing" in fslkit("data")
+    assert "ucmerced         missing" in fslkit("data")
     assert "2 classes, 16 images" in fslkit(
         "data", "ucmerced", "--from", make_folder(tmp_path / "x", ["beach", "river"])
     )
-    assert "ucmerced    present" in fslkit("data")
+    assert "ucmerced         present" in fslkit("data")
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,11 @@ import nbformat
 import pytest
 
 from fslkit import Lesson
-from fslkit.runner import STANDARD, lessons, parameters_of, run_notebooks
+from fslkit.handout import has_tag as tagged
+from fslkit.handout import lessons
+from fslkit.runner import STANDARD, parameters_of, run_notebooks
 
 every_lesson = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
-
-
-def tagged(cell, tag):
-    return tag in cell.metadata.get("tags", [])
 
 
 def printed(cell):

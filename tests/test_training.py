@@ -21,9 +21,9 @@ def grcd(tiny_timm):
 @pytest.fixture
 def keep_last(monkeypatch):
     """Make each validation look better than the one before, so that the last weights are the ones kept."""
-    real, calls = training.score_episodes, []
+    real, calls = training.accuracies_of, []
     monkeypatch.setattr(
-        training, "score_episodes", lambda *a, **k: calls.append(0) or real(*a, **k) + 100 * len(calls)
+        training, "accuracies_of", lambda *a, **k: calls.append(0) or real(*a, **k) + 100 * len(calls)
     )
 
 

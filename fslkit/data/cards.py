@@ -1,11 +1,11 @@
-"""Dataset cards (data_prep/*.toml), and how to find a benchmark's pictures in a user's copy."""
+"""Dataset cards: data_prep/*.toml."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from fslkit.data.folders import Files, Splits, is_picture, walk
-from fslkit.errors import FslkitError, check_name
+from fslkit.data.folders import Splits
+from fslkit.errors import check_name
 from fslkit.storage import shipped
 
 
@@ -13,67 +13,53 @@ from fslkit.storage import shipped
 class Card:
     """The fields are described in data_prep/README.md."""
 
-    name: str
+    name: str  # also the name of its folder in the data folder
     title: str
     citation: str
     terms: str
     images: int
+    size: int
     query: int
     source: str
     splits: Splits
     split_status: str
     split_sources: list[str]
-    url: str = ""
-    checksum: str = ""
-    skip: list[str] = field(default_factory=list)
-    annotations: dict[str, str] = field(default_factory=dict)
+    unconfirmed: list[str] = field(default_factory=list)  # the splits whose class lists are
+    layout: str = "folders"
+    downloads: dict[str, str] = field(default_factory=dict)  # address -> checksum
+    annotations: list[str] = field(default_factory=list)
     class_ids: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
+    per_class: int | None = None
+    crop: bool = False
+
+
+def _read(name: str) -> dict:
+    return tomllib.loads((shipped("data_prep") / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def card_names() -> list[str]:
     return sorted(path.stem for path in shipped("data_prep").glob("*.toml"))
 
 
+def benchmark_names() -> dict[str, str]:
+    """Each name that `--dataset` takes -> its card. A card's variants share its pictures."""
+    return {name: card for card in card_names() for name in [card, *_read(card).get("variants", {})]}
+
+
 def load_card(name: str) -> Card:
-    check_name("dataset", name, card_names())
-    fields = tomllib.loads((shipped("data_prep") / f"{name}.toml").read_text(encoding="utf-8"))
+    check_name("dataset", name, homes := benchmark_names())
+    fields = _read(homes[name])
+    variant = fields.pop("variants", {}).get(name, {})
+    named = fields.pop("named_splits", {})
+    fields |= named.get(variant.pop("split", None), {}) | variant
     if "class_ids" in fields:  # the splits list ids, counted from 1
         names = fields["class_ids"]
         fields["splits"] = {split: [names[i - 1] for i in ids] for split, ids in fields["splits"].items()}
-    return Card(name=name, **fields)
+    return Card(name=homes[name], **fields)
 
 
 def loose(name: str) -> str:
-    """A class name without the case and punctuation in which copies differ."""
-    return "".join(filter(str.isalnum, name.lower())) or name
-
-
-def find_pictures(card: Card, root: Path) -> Files:
-    """The benchmark's pictures at any depth below `root`: by their class folder, or by an annotation file."""
-    classes = {loose(name): name for split in card.splits.values() for name in split}
-    paths = list(walk(root))
-    annotated = _read_annotations(card, paths)
-    files: Files = {}
-    for path in paths:
-        name = annotated.get((path.parent.name, path.name)) or classes.get(loose(path.parent.name))
-        if name and is_picture(path):
-            files.setdefault(name, []).append(path)
-    if not files:
-        raise FslkitError(f"Found no {card.title} pictures in {root}. {card.source}")
-    return {name: sorted(paths, key=lambda path: path.name) for name, paths in files.items()}
-
-
-def _read_annotations(card: Card, paths: list[Path]) -> dict[tuple[str, str], str]:
-    """(folder, file) -> class, from MATLAB files in the form of the Stanford Cars devkit."""
-    classes = {}
-    for path in paths:
-        if path.name in card.annotations:
-            from scipy.io import loadmat
-
-            try:
-                for row in loadmat(path)["annotations"].ravel():
-                    key = (card.annotations[path.name], str(row["fname"].item()))
-                    classes[key] = card.class_ids[int(row["class"].item()) - 1]
-            except Exception as error:  # SciPy raises many kinds for a damaged file
-                raise FslkitError(f"Cannot read class labels from {path}: {error}. {card.source}") from error
-    return classes
+    """A class name without what copies differ in: case, punctuation, and all that follows a WordNet id."""
+    wordnet = re.match(r"n\d{8}", name)
+    return wordnet[0] if wordnet else "".join(filter(str.isalnum, name.lower())) or name

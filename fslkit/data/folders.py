@@ -2,13 +2,14 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fslkit.data.images import READABLE, UNREADABLE
+from fslkit.data.images import Source, check_format, is_picture
 from fslkit.errors import FslkitError
 from fslkit.storage import digest
 
+Sources = str | Source | Iterable[str | Source]  # pictures, and folders of them
 Files = dict[str, list[Path]]  # class -> its pictures
 Splits = dict[str, list[str]]  # "train", "val" and "test" -> their classes
 SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
@@ -36,11 +37,22 @@ def walk(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]
             yield Path(entry)
 
 
-def is_picture(path: Path) -> bool:
-    """A picture in a format that we do not read is refused, not passed over."""
-    if path.suffix.lower() in UNREADABLE:
-        raise FslkitError(f"{path} is in a format that fslkit does not read. Convert it to JPEG or PNG.")
-    return path.suffix.lower() in READABLE
+def list_pictures(sources: Sources) -> list[Source]:
+    """The sources, with each folder replaced by all the pictures below it."""
+    found: list[Source] = []
+    for source in [sources] if isinstance(sources, str | Source) else sources:
+        if not isinstance(source, str | Source):
+            raise FslkitError(f"A picture is a path or a PIL image, not a {type(source).__name__}.")
+        source = Path(source).expanduser() if isinstance(source, str | Path) else source
+        if isinstance(source, Path) and source.is_dir():
+            if not (below := list(filter(is_picture, walk(source)))):
+                raise FslkitError(f"{source} has no pictures.")
+            found += below
+        else:
+            found.append(source)
+    if not found:
+        raise FslkitError("No pictures were given.")
+    return found
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -49,14 +61,24 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def class_folders(root: Path) -> Files:
-    files = {plain(folder.name): list(filter(is_picture, walk(folder))) for folder in _subfolders(root)}
+    files: Files = {}
+    for folder in _subfolders(root):
+        files.setdefault(plain(folder.name), []).extend(filter(is_picture, walk(folder)))
     if not files:
         raise FslkitError(
             f"{root} has no class folders. Put each class's pictures in a subfolder of its own."
         )
+    if outside := [
+        path.name
+        for path in root.iterdir()
+        if not _is_clutter(path.name) and path.is_file() and is_picture(path)
+    ]:
+        print(f"Left out {len(outside)} pictures that are in no class folder, such as {min(outside)!r}.")
     for name, paths in files.items():
         if not paths:
             raise FslkitError(f"The class folder {root / name} has no pictures. Fill it or remove it.")
+        for path in paths:
+            check_format(path)
     return files
 
 

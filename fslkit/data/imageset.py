@@ -1,18 +1,44 @@
 """The labelled pictures of one split. It holds paths, never pixels."""
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from fslkit.data.images import read_image
-from fslkit.errors import FslkitError
+from fslkit.data.images import Reader
+from fslkit.errors import FslkitError, check_at_least
 from fslkit.profiles import Profile
 from fslkit.storage import digest
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What a benchmark or a user does to each file, before any model's own resizing."""
+
+    reader: Reader = Reader()
+    boxes: Mapping[Path, Box] = field(default_factory=dict)  # around each picture's object
+    crop: bool = False  # to the box, with black where it runs past the edge
+    size: int = 0  # shrink or stretch to this square
+
+    def __call__(self, path: Path) -> Image.Image:
+        picture = self.reader(path)
+        picture = picture.crop(self.boxes[path]) if self.crop else picture
+        return picture.resize((self.size, self.size), Image.Resampling.BILINEAR) if self.size else picture
+
+    def mark(self, fingerprint: str, paths: list[Path]) -> str:
+        """The fingerprint of the files -> that of the pictures."""
+        changes = [
+            self.reader.bands,
+            self.reader.limits,
+            self.size,
+            self.crop and [self.boxes[p] for p in paths],
+        ]
+        return digest(fingerprint, changes) if any(changes) else fingerprint
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,10 +48,12 @@ class ImageSet:
     profile: Profile
     query: int  # the usual number of queries a class
     partial: bool  # does this copy lack some of the benchmark's pictures?
+    confirmed: bool  # are these known to be the split's classes?
+    prepare: Preparation
     classes: list[str]
     paths: list[Path]  # class after class
     labels: np.ndarray  # an index into `classes` for each path
-    fingerprint: str  # of the labels and the files' bytes, wherever those are stored
+    fingerprint: str  # of the labels and the pictures, wherever those are stored
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -35,50 +63,45 @@ class ImageSet:
 
     @property
     def caption(self) -> str:
-        return f"{self.dataset}{' (partial copy)' * self.partial}, {self.split} classes, {self.profile.name}"
+        dataset = self.dataset + " (partial copy)" * self.partial
+        split = f"{self.split} classes" + " (list unconfirmed)" * (not self.confirmed)
+        return f"{dataset}, {split}, {self.profile.name}"
 
     @property
     def smallest(self) -> int:
         """The number of images in the smallest class."""
         return int(np.bincount(self.labels, minlength=1).min())
 
+    @property
+    def has_masks(self) -> bool:
+        return self.dataset == "airfields" or (bool(self.prepare.boxes) and not self.prepare.crop)
+
     def examples(self, count: int) -> tuple[list[int], list[str]]:
         """The index of the first image of each of the first classes, and those classes' names."""
         return np.unique(self.labels, return_index=True)[1][:count].tolist(), self.classes[:count]
 
+    def first(self, count: int) -> "ImageSet":
+        """No more than the first `count` images of each class."""
+        check_at_least(1, per_class=count)
+        kept = np.flatnonzero(np.arange(len(self)) - np.searchsorted(self.labels, self.labels) < count)
+        if len(kept) == len(self):
+            return self
+        paths, fingerprint = [self.paths[index] for index in kept], digest(self.fingerprint, count)
+        return replace(self, paths=paths, labels=self.labels[kept], fingerprint=fingerprint)
+
     def read(self, index: int) -> Image.Image:
-        return read_image(self.paths[index])
+        return self.prepare(self.paths[index])
 
     def mask(self, index: int) -> Image.Image:
-        """The object's mask, which only `airfields` has."""
+        """White on the object: its outline in `airfields`, and its box in CUB."""
         path = self.paths[index]
-        if self.dataset != "airfields":
-            raise FslkitError(f"{self.dataset} has no masks. The airfields dataset does.")
-        return read_image(path.parents[2] / "masks" / path.parent.name / f"{path.stem}.png")
+        if not self.has_masks:
+            raise FslkitError(f"{self.dataset} does not say where its objects are. airfields and cub do.")
+        if self.dataset == "airfields":
+            return Reader()(path.parents[2] / "masks" / path.parent.name / f"{path.stem}.png")
+        mask = Image.new("RGB", self.read(index).size)
+        mask.paste("white", self.prepare.boxes[path])
+        return mask
 
     def describe(self) -> dict[str, Any]:
         return {"classes": self.classes, "images": len(self), "fingerprint": self.fingerprint}
-
-
-def distinct(files: dict[str, list[Path]], per_class: int | None) -> tuple[list[Path], np.ndarray, str]:
-    """Paths, labels and fingerprint of each class's first `per_class` files.
-
-    A copy of an earlier file is left out, or an episode could have one picture as both support and query.
-    """
-    kept: dict[str, tuple[Path, int]] = {}
-    for label, paths in enumerate(files.values()):
-        start = len(kept)
-        for path, checksum in _checksums(paths):
-            kept.setdefault(checksum, (path, label))
-            if len(kept) - start == per_class:
-                break
-    labels = [label for _, label in kept.values()]
-    return [path for path, _ in kept.values()], np.array(labels, dtype=np.int64), digest(list(kept), labels)
-
-
-def _checksums(paths: list[Path]) -> Iterable[tuple[Path, str]]:
-    for path in paths:
-        try:
-            yield path, hashlib.sha256(path.read_bytes()).hexdigest()[:24]
-        except OSError as error:
-            raise FslkitError(f"Cannot read the picture {path}: {error.strerror}.") from error

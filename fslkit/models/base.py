@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from fslkit.errors import FslkitError
 from fslkit.models.backbones import Backbone
@@ -16,6 +17,7 @@ class FewShotModel(nn.Module):
     transductive = False  # does a query's score depend on the other queries?
     cacheable = True  # does the backbone see the plain image, so that its maps can be stored?
     penalty: Tensor | float = 0.0  # an extra training loss, left here by the last `score`
+    chunk = 0  # in training, hold the activations of only this many images at a time
     name: str  # `build` fills in these two
     settings: dict[str, Any]
 
@@ -35,6 +37,15 @@ class FewShotModel(nn.Module):
         """Features [..., S, *], labels [..., S] in 0..N-1, features [..., Q, *] -> logits [..., Q, N]."""
         raise NotImplementedError
 
+    def vector(self, features: Tensor) -> Tensor:
+        """Features [B, *] -> one unit vector an image, for looking at the space. `score` does not use it."""
+        return F.normalize(features.flatten(1), dim=1)
+
+    @property
+    def chunkable(self) -> bool:
+        """A training BatchNorm must see the whole episode: a chunk's statistics would give its class away."""
+        return not any(isinstance(part, nn.BatchNorm2d) and part.training for part in self.modules())
+
     def tracked(self) -> dict[str, float]:
         """Learned values for training to log at each validation."""
         return {}
@@ -43,10 +54,13 @@ class FewShotModel(nn.Module):
         self, support: Tensor | list[Tensor], support_labels: Tensor, query: Tensor | list[Tensor]
     ) -> Tensor:
         """One episode of images, or of their cached backbone maps -> logits [Q, N]."""
-        if isinstance(support, Tensor) and isinstance(query, Tensor):
-            features = self.encode(torch.cat([support, query]))
-        else:
+        if not (isinstance(support, Tensor) and isinstance(query, Tensor)):
             features = self.embed([torch.cat(pair) for pair in zip(support, query)])
+        elif 0 < self.chunk < len(support) + len(query) and self.chunkable:
+            chunks = torch.cat([support, query]).split(self.chunk)  # the backward pass encodes each again
+            features = torch.cat([checkpoint(self.encode, part, use_reentrant=False) for part in chunks])
+        else:
+            features = self.encode(torch.cat([support, query]))
         count = len(support_labels)
         with torch.autocast(features.device.type, enabled=False):  # distances and solves need float32
             return self.score(features[:count].float(), support_labels, features[count:].float())

@@ -1,4 +1,4 @@
-"""Prototypical Networks (Snell et al. 2017). With a frozen backbone, also the no-training baselines."""
+"""Prototypical Networks (Snell et al. 2017)."""
 
 import torch
 from torch import Tensor, nn

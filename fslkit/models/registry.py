@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import torch
 
 from fslkit.errors import FslkitError, check_at_least, check_name
+from fslkit.models.aerial import AerialBackbone
 from fslkit.models.backbones import TIMM_NAMES, Backbone, TimmBackbone
 from fslkit.models.base import FewShotModel
 from fslkit.models.bifrn import BiFRN
 from fslkit.models.convnets import CONVNETS, ConvNet
 from fslkit.models.frn import FRN
+from fslkit.models.frozen import FrozenPrototypes
 from fslkit.models.grcd.net import GRCDNet
 from fslkit.models.linear_probe import LinearProbe
 from fslkit.models.matchingnet import MatchingNet
@@ -35,15 +37,16 @@ MODELS = {
     "relationnet": Entry(RelationNet, {"backbone": "conv4", "stages": [-1]}),
     "matchingnet": Entry(MatchingNet, {"backbone": "conv4"}),
     "protonet": Entry(ProtoNet, {"backbone": "conv4"}),
-    "frozen-swin": Entry(ProtoNet, SWIN | {"metric": "cosine"}, trains=False),
-    "frozen-dinov2": Entry(ProtoNet, {"backbone": "dinov2", "metric": "cosine"}, trains=False),
+    "frozen-swin": Entry(FrozenPrototypes, SWIN, trains=False),
+    "frozen-dinov2": Entry(FrozenPrototypes, {"backbone": "dinov2"}, trains=False),
+    "frozen-aerial": Entry(FrozenPrototypes, {"backbone": "aerial"}, trains=False),
     "linear-probe": Entry(LinearProbe, SWIN, trains=False),
 }
 
 
 def lookup(name: str) -> Entry:
     if name.startswith("timm:"):
-        return Entry(ProtoNet, {"backbone": name, "metric": "cosine"}, trains=False)
+        return Entry(FrozenPrototypes, {"backbone": name}, trains=False)
     check_name("model", name, [*MODELS, "timm:NAME"])
     return MODELS[name]
 
@@ -63,11 +66,15 @@ def build_backbone(
         check_at_least(32, size=size)
     if backbone.startswith("timm:"):
         return TimmBackbone(backbone.removeprefix("timm:"), stages, size, weights, pretrained)
-    check_name("backbone", backbone, [*TIMM_NAMES, *CONVNETS, "timm:NAME"])
+    check_name("backbone", backbone, [*TIMM_NAMES, "aerial", *CONVNETS, "timm:NAME"])
     if backbone in TIMM_NAMES:
         return TimmBackbone(TIMM_NAMES[backbone], stages, size or 224, weights, pretrained)
     if weights:
-        raise FslkitError(f"{backbone} is trained from scratch. Only a timm backbone takes a weights file.")
+        raise FslkitError(f"{backbone} takes no weights file. Only a single timm backbone does.")
+    if backbone == "aerial":
+        if stages:
+            raise FslkitError("The aerial backbone gives one vector an image, and this model needs maps.")
+        return AerialBackbone(size or 224, pretrained)
     return ConvNet(backbone, stages, size)
 
 

@@ -97,7 +97,7 @@ DIAGRAMS: dict[str, tuple[Boxes, str]] = {  # the boxes, and the paths of the ar
             "gate": (3, 1, "gate, upsampled\nEq. 5-6"),
             "times": (4, 2, "Pd × gate\nEq. 7"),
             "g2d": (5, 0, "G2D: Cg reads\ngated Pd, Eq. 8"),
-            "d2g": (5, 3, "D2G: Cd reads\nPg, Eq. 9"),
+            "d2g": (3, 3, "D2G: Cd reads\nPg, Eq. 9"),
         },
         "xg>tg>cg>g2d tg>pg>gate>times>g2d xd>td>pd>times td>cd>d2g pg>d2g",
     ),
@@ -108,7 +108,7 @@ def diagram(name: str, focus: Collection[str] = ()) -> Figure:
     """One of `DIAGRAMS`, with the boxes in `focus` picked out."""
     check_name("diagram", name, DIAGRAMS)
     boxes, paths = DIAGRAMS[name]
-    columns, rows = (max(box[axis] for box in boxes.values()) + 1 for axis in (0, 1))
+    columns, rows = (max(places) + 1 for places in zip(*(box[:2] for box in boxes.values())))
     figure, axes = plt.subplots(figsize=(1.45 * columns, 0.8 * rows))
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
     axes.axis("off")

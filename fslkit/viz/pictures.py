@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import seaborn as sns
 import torch
+import torch.nn.functional as F
 from matplotlib.figure import Figure
 from PIL import ImageOps
 from torch import Tensor
@@ -60,7 +61,7 @@ def map_grid(
         for panel, picture in zip(panels, batch):
             _draw(panel, picture)
     for panels, maps in zip(axes[len(above) :], rows.values()):
-        low, high = limits or (maps.min().item(), maps.max().item())
+        low, high = limits or np.quantile(maps.detach().numpy(), [0.005, 0.995])  # an odd cell sets no scale
         for panel, values in zip(panels, maps.detach()):
             look = {"alpha": 0.65, "interpolation": "bilinear"} if overlay else {}
             drawn = panel.imshow(values.numpy(), "viridis", vmin=low, vmax=high, extent=(0, 1, 1, 0), **look)
@@ -73,7 +74,9 @@ def principal_colours(maps: Tensor) -> Tensor:
 
     Positions with like features get like colours, across the batch. The colours themselves mean nothing.
     """
-    tokens = maps.detach().permute(0, 2, 3, 1).flatten(0, 2)
+    tokens = F.normalize(
+        maps.detach().permute(0, 2, 3, 1).flatten(0, 2)
+    )  # a few are far longer than the rest
     tokens = tokens - tokens.mean(0)
     components = tokens @ torch.linalg.eigh(tokens.T @ tokens).eigenvectors[:, -3:].flip(1)
     components = components * components.pow(3).sum(0).sign()  # an eigenvector's sign is arbitrary

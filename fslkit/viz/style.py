@@ -2,7 +2,7 @@
 
 import seaborn as sns
 
-MARKERS = "osD^vP*X"
+MARKERS = "osD^vPX<"
 
 
 def use_style() -> None:

@@ -3,21 +3,16 @@ import unicodedata
 
 import numpy as np
 import pytest
-from scipy.io import savemat
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fslkit import FslkitError, load_dataset
-from fslkit.data.cards import card_names, load_card, loose
-from fslkit.data.folders import split_classes
+from fslkit.data import fingerprints
+from fslkit.data.folders import class_folders, split_classes
 
 
 def all_classes(data):
     return data.train.classes + data.val.classes + data.test.classes
-
-
-@pytest.mark.parametrize("name", card_names())
-def test_a_card_s_splits_share_no_class(name):
-    classes = [loose(label) for split in load_card(name).splits.values() for label in split]
-    assert len(classes) == len(set(classes)) == {"ucmerced": 21, "cars": 196}[name]
 
 
 @pytest.mark.parametrize("count", [1, 14, 15, 16, 37, 200])
@@ -102,25 +97,45 @@ def test_real_uc_merced(real_data):
     assert load_dataset("ucmerced", "quick").test.fingerprint == data.test.fingerprint
 
 
-def test_cars_from_annotations_in_kaggle_s_doubled_folders(data_folder, make_folder):
-    root = data_folder / "cars"
-    for seed, half in enumerate(["cars_train", "cars_test"]):  # the halves reuse file names
-        for i, path in enumerate(sorted(make_folder(root / half, [half], 2, seed, "jpg").glob("*/*"))):
-            path.rename(path.with_name(f"{i + 1:05}.jpg"))
-    for name, ids in {"cars_train_annos.mat": (1, 2), "cars_test_annos_withlabels.mat": (2, 174)}.items():
-        rows = [(label, f"{i + 1:05}.jpg") for i, label in enumerate(ids)]
-        savemat(root / name, {"annotations": np.array(rows, dtype=[("class", "O"), ("fname", "O")])})
-    data = load_dataset("cars")
-    assert data.partial and "partial" in data.test.caption
-    assert data.train.classes == ["AM General Hummer SUV 2000", "Ram C/V Cargo Van Minivan 2012"]
-    assert {path.relative_to(root).as_posix() for path in data.test.paths} == {
-        "cars_train/cars_train/00002.jpg",
-        "cars_test/cars_test/00001.jpg",
+NAME = st.text("abé図 ,$=-", min_size=1, max_size=4).filter(str.strip)
+JUNK = ["Thumbs.db", ".DS_Store", "._a.jpg", "notes.txt", "__MACOSX/a/._a.jpg", ".ipynb_checkpoints/a.jpg"]
+
+
+@given(
+    st.dictionaries(
+        NAME, st.sets(st.lists(NAME, min_size=1, max_size=3).map(tuple), min_size=1), min_size=1, max_size=3
+    ),
+    st.data(),
+)
+def test_a_scan_finds_every_picture_and_nothing_else(tmp_path_factory, classes, data):
+    root = tmp_path_factory.mktemp("scan")
+    expected = {
+        name: {root / name / f"{'/'.join(parts)}.JPG" for parts in paths} for name, paths in classes.items()
     }
+    pictures = sorted(set().union(*expected.values()))
+    junk = [
+        folder / data.draw(st.sampled_from(JUNK)) for folder in [root, *(path.parent for path in pictures)]
+    ]
+    for path in pictures + junk:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("x")
+    assert {name: set(paths) for name, paths in class_folders(root).items()} == expected
 
 
-def test_cars_from_class_folders(data_folder, make_folder):
-    make_folder(data_folder / "cars" / "train", ["Ram C-V Cargo Van Minivan 2012"], 2, seed=0)
-    make_folder(data_folder / "cars" / "test", ["ram_cv_cargo_van_minivan_2012"], 3, seed=1)
-    images = load_dataset("cars").train
-    assert (images.classes, len(images)) == (["Ram C/V Cargo Van Minivan 2012"], 5)
+def test_a_large_class_is_read_once_until_a_file_changes(tmp_path, make_folder, monkeypatch):
+    monkeypatch.setattr(fingerprints, "LARGE_CLASS", 2)
+    first, read = load_dataset(make_folder(tmp_path, "ab", 3), "paper").test.fingerprint, []
+    checksum = fingerprints._checksum
+    monkeypatch.setattr(fingerprints, "_checksum", lambda path: read.append(path) or checksum(path))
+    assert load_dataset(tmp_path, "paper").test.fingerprint == first and read == []
+    make_folder(tmp_path, "b", 1, seed=9)
+    assert load_dataset(tmp_path, "paper").test.fingerprint != first and len(read) == 3
+
+
+def test_a_cap_keeps_each_class_s_first_images(toy_folder):
+    images = load_dataset(toy_folder, "paper").test
+    capped = images.first(2)
+    assert [path.stem[-2:] for path in capped.paths] == ["00", "01"] * 5 and capped.labels.tolist() == sorted(
+        [*range(5)] * 2
+    )
+    assert images.first(10).fingerprint == images.fingerprint != capped.fingerprint

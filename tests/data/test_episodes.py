@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 
 from fslkit import FslkitError, sample_episodes
 from fslkit.data.episodes import episode_batches
-from fslkit.data.imageset import ImageSet
+from fslkit.data.imageset import ImageSet, Preparation
 from fslkit.profiles import PROFILES
 
 
 def images_of(counts):
     labels = np.repeat(np.arange(len(counts)), counts)
     classes = [f"c{i}" for i in range(len(counts))]
-    return ImageSet("toy", "test", PROFILES["paper"], 5, False, classes, [Path()] * len(labels), labels, "")
+    facts = ("toy", "test", PROFILES["paper"], 5, False, True, Preparation())
+    return ImageSet(*facts, classes, [Path()] * len(labels), labels, "")
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -15,7 +15,7 @@ from fslkit import FslkitError, load_dataset
 from fslkit.data.cards import load_card
 from fslkit.data.install import install, is_present
 
-CARD = replace(load_card("ucmerced"), url="")
+CARD = replace(load_card("ucmerced"), downloads={})
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def served(archive):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         address, checksum = f"http://127.0.0.1:{server.server_port}", f"md5:{hashlib.md5(body).hexdigest()}"
-        yield lambda path: replace(CARD, url=address + path, checksum=checksum)
+        yield lambda path, checksum=checksum: replace(CARD, downloads={address + path: checksum})
         server.shutdown()
 
 
@@ -59,7 +59,7 @@ def test_a_download_is_checked_and_unpacked(served, data_folder):
 )
 def test_a_bad_download_leaves_nothing(served, data_folder, path, changes, message):
     with pytest.raises(FslkitError, match=f"{message}.*--from FILE"):
-        install(replace(served(path), **changes))
+        install(served(path, **changes))
     assert [entry for entry in data_folder.iterdir() if entry.suffix != ".lock"] == []
 
 

@@ -13,6 +13,7 @@ CASES = [(name, {}) for name in MODELS] + [
     ("grcd", {"inductive": True}),
     ("grcd", {"gate": False}),
     ("grcd", {"literal": True, "tau": 0.1}),
+    ("frozen-dinov2", {"refine": 2}),
     ("rrnet", {"sigmoid": True}),
     ("rrnet", {"feam": False}),
 ]

@@ -49,10 +49,8 @@ class GRCDNet(FewShotModel):
         self.detail_tokens = Tokenizer(backbone.shapes[0], dim, cls="grc" in parts)
         self.global_tokens = Tokenizer(backbone.shapes[1], dim, cls="grc" in parts)
         grids = (self.global_tokens.grid, self.detail_tokens.grid)
-        self.grc = nn.ModuleList(
-            GRCBlock(*sizes, SpatialGate(dim, *grids) if gate else None)
-            for _ in range(blocks * ("grc" in parts))
-        )
+        gates = [SpatialGate(dim, *grids) for _ in range(blocks * ("grc" in parts))]  # drawn even if unused,
+        self.grc = nn.ModuleList(GRCBlock(*sizes, one if gate else None) for one in gates)  # to keep the seed
         self.pdm = PDM(*sizes, patch_depth, alpha, literal) if "pdm" in parts else None
         self.igr = IGR(*sizes, iterations, refine, inductive, literal) if "igr" in parts else None
         self.theta = nn.Parameter(torch.tensor(0.0))
@@ -78,6 +76,10 @@ class GRCDNet(FewShotModel):
         f_g, f_p = self.extract(maps)
         local = self._norm(f_p).mean(1, keepdim=True) if self.pdm is None else self.pdm.summarise(f_p)
         return torch.cat([self._norm(f_g)[:, None], local], 1)
+
+    def vector(self, features: Tensor) -> Tensor:
+        """F_g beside the mean patch."""
+        return super().vector(features[:, :2])
 
     def branch_scores(self, support: Tensor, labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
         """Algorithm 2: M_g and M_p, each [..., Q, N]."""

@@ -8,6 +8,11 @@ from fslkit.models.base import class_means
 from fslkit.models.grcd.tokens import transformer_block
 
 
+def three_means(p: Tensor) -> Tensor:
+    """Patches [..., M, D] -> [..., 3, D]: the means of p, p / |p| and p^2."""
+    return torch.stack([p.mean(-2), F.normalize(p, dim=-1).mean(-2), p.square().mean(-2)], -2)
+
+
 class PDM(nn.Module):
     """Compare every query patch with each class's mean patch, by angle and by distance.
 
@@ -25,9 +30,8 @@ class PDM(nn.Module):
             self.encoder.append(nn.LayerNorm(dim))
 
     def summarise(self, patches: Tensor) -> Tensor:
-        """Patches [B, M, D] -> [B, 3, D]: the means of p, p / |p| and p^2 over the encoded patches p."""
-        p = self.encoder(patches).float()
-        return torch.stack([p.mean(1), F.normalize(p, dim=-1).mean(1), p.square().mean(1)], 1)
+        """Patches [B, M, D] -> [B, 3, D]: the three means of the encoded patches."""
+        return three_means(self.encoder(patches).float())
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         """Summaries [..., S, 3, D] and [..., Q, 3, D] -> M_p [..., Q, N]."""

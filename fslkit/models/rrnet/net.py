@@ -1,6 +1,6 @@
 """RR-Net, put together as in its Fig. 3."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from fslkit.errors import check_at_least
 from fslkit.models.backbones import Backbone
@@ -32,6 +32,8 @@ class RRNet(BiFRN):
         self.feam = FEAM(feam_width) if feam else None
         self.casa = CASA(channels) if casa else None
         self.iaff = IAFF(channels) if casa else None
+        if casa:  # iAFF starts by halving the tokens, and RFSR's error goes with their fourth power
+            nn.init.constant_(self.fsrm.norm_out.weight, 2.0)
         if rfsr:  # the same starting weights as without it, so that an ablation changes one thing
             weights, self.fmrm = self.fmrm.state_dict(), RFSR(channels, dropout)
             self.fmrm.load_state_dict(weights)

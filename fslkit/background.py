@@ -1,0 +1,101 @@
+"""Both papers say that their models suppress the background. This measures it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from fslkit.data.episodes import sample_episodes
+from fslkit.data.imageset import ImageSet
+from fslkit.data.transforms import Pictures
+from fslkit.errors import FslkitError
+from fslkit.models.base import FewShotModel
+from fslkit.models.grcd.net import GRCDNet
+from fslkit.models.registry import build
+from fslkit.results import interval
+from fslkit.runs import Run, environment
+from fslkit.saliency import eigen_cam, grad_cam, grcd_maps
+
+FORMAT = 1
+
+
+def object_share(maps: Tensor, masks: Tensor) -> Tensor:
+    """Maps [B, h, w] and masks [B, H, W] -> the percentage of each map's mass that is on the object [B].
+
+    A map that is zero all over points nowhere, and counts as uniform.
+    """
+    mass = F.interpolate(maps[:, None].double(), masks.shape[1:], mode="bilinear")[:, 0] + 1e-30
+    return 100 * (mass * masks).sum((1, 2)) / mass.sum((1, 2))
+
+
+def centre_prior(size: int) -> Tensor:
+    """[size, size]: a Gaussian with a deviation of a quarter of the side. It never looks at the picture."""
+    line = (-0.5 * (((torch.arange(size) + 0.5) / size - 0.5) / 0.25) ** 2).exp()
+    return line[:, None] * line
+
+
+def measure(model: FewShotModel, images: ImageSet, episodes: int) -> dict[str, np.ndarray]:
+    """Each of the model's maps -> its object share, for the five queries of each 5-way 1-shot episode."""
+    load, shares = Pictures(images, model.backbone), []
+    group = sample_episodes(images, way=5, shot=1, query=1, episodes=episodes)
+    for index in tqdm(range(episodes), f"maps of {model.name}", leave=False):
+        episode = group[index]
+        pictures, masks, labels = load(episode.query), load.masks(episode.query), episode.support_labels
+        with torch.no_grad():
+            support = model.encode(load(episode.support))
+        maps = {
+            "uniform": torch.ones_like(masks),
+            "centre prior": centre_prior(masks.shape[-1]).expand_as(masks),
+            "Eigen-CAM": eigen_cam(model, pictures),
+            "Grad-CAM": grad_cam(model, pictures, support, labels, episode.query_labels),
+        }
+        if isinstance(model, GRCDNet):
+            maps |= grcd_maps(model, pictures, support, labels)
+        shares.append({name: object_share(values, masks) for name, values in maps.items()})
+    return {name: torch.cat([one[name] for one in shares]).numpy() for name in shares[0]}
+
+
+def background_records(run: Run, images: ImageSet, episodes: int) -> list[dict[str, Any]]:
+    """A record for each map of a run: its shares, those of the same model untrained, and the two priors'."""
+    before = build(run.model.name, seed=run.config["seed"], **run.model.settings)
+    trained, untrained = (measure(model, images, episodes) for model in (run.model, before))
+    priors = {name: trained.pop(name) for name in ("uniform", "centre prior")}
+    facts = {"format": FORMAT, "model": run.model.name, "dataset": images.dataset, "split": images.split}
+    facts |= {"profile": run.config["profile"], "partial": images.partial, "episodes": episodes}
+    facts |= {"fingerprint": images.fingerprint, "training": run.summary(), "environment": environment()}
+    records = []
+    for name, values in trained.items():
+        shares = {"trained": values, "untrained": untrained[name], **priors}
+        by_episode = {
+            kind: " ".join(f"{x:.2f}" for x in s.reshape(-1, 5).mean(1)) for kind, s in shares.items()
+        }
+        records.append({**facts, "map": name, "shares": by_episode})
+    return records
+
+
+def read_background(path: Path) -> list[dict[str, Any]]:
+    records = json.loads(path.read_text(encoding="utf-8"))
+    if any(record["format"] > FORMAT for record in records):
+        raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
+    return records
+
+
+def share_table(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Each map's mean shares in percent, and the trained one's paired differences from the other three."""
+    rows = {}
+    for record in records:
+        shares = {kind: np.array(text.split(), dtype=float) for kind, text in record["shares"].items()}
+        row: dict[str, Any] = {kind: values.mean() for kind, values in shares.items()}
+        row["±"] = interval(shares["trained"])
+        for kind in ("uniform", "centre prior", "untrained"):
+            gap = shares["trained"] - shares[kind]
+            row[f"minus {kind}"] = f"{gap.mean():+.1f} ± {interval(gap):.1f}"
+        rows[f"{record['model']}: {record['map']}"] = row
+    return pd.DataFrame.from_dict(rows, "index")

@@ -1,0 +1,112 @@
+"""Where a model looks. Every map is [B, H, W] and not negative, at whatever resolution it has."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_grad_cam import EigenCAM, GradCAM
+from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
+from torch import Tensor, nn
+
+from fslkit.errors import FslkitError
+from fslkit.inspection import watch
+from fslkit.models.base import FewShotModel
+from fslkit.models.grcd.net import GRCDNet
+from fslkit.models.grcd.pdm import three_means
+
+
+@torch.no_grad()
+def grcd_maps(model: GRCDNet, pictures: Tensor, support: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """The rows of GRCD-Net's Fig. 6 and 8, and its gates, on the detail grid. `support` is encoded.
+
+    before guidance: the first block's G2D weights (Eq. 8), on the patches P'_d that no gate has touched.
+    gates: the product of all the blocks' G_guided (Eq. 6).
+    guided attention: the last block's G2D weights, on the gated patches P''_d. Heads are averaged.
+    fine-grained saliency: how far F_qpi (Eq. 19) for PDM's best class is above its mean over the classes.
+    """
+    blocks: list[Any] = list(model.grc)
+    if model.pdm is None or blocks[0].gate is None:
+        raise FslkitError("These maps need a GRCD-Net with gates and PDM: the variant M3 or M4.")
+    first, last = blocks[0], blocks[-1]
+    watched = (first.detail_block, first.g2d, last.g2d, model.pdm.encoder)
+    with watch(*watched, *(block.gate for block in blocks)) as (detail, g2d, guided, encoder, *gates):
+        model.encode(pictures)
+    ungated = detail.output[:, 1:]
+    each_patch = three_means(encoder.output.flatten(0, 1)[:, None])  # as an image of one patch
+    scores = model.pdm(support[:, 1:], labels, each_patch).unflatten(0, (len(pictures), -1))  # [B, M, N]
+    best = scores.take_along_dim(scores.mean(1, keepdim=True).argmax(2, keepdim=True), 2)[..., 0]
+    maps = {
+        "before guidance": first.g2d(g2d.inputs[0], ungated, ungated)[1],
+        "gates": torch.stack([gate.output for gate in gates]).prod(0),
+        "guided attention": guided.output[1],
+        "fine-grained saliency": (best - scores.mean(2)).relu(),
+    }
+    return {name: values.reshape(-1, *model.detail_tokens.grid) for name, values in maps.items()}
+
+
+class Tapped(nn.Module):
+    """A few-shot model as the plain image classifier that grad-cam expects.
+
+    The support is fixed, and each picture is scored alone. One backbone map passes through `tap`, as
+    [B, C, H, W] whatever the backbone's own layout.
+    """
+
+    def __init__(
+        self, model: FewShotModel, support: Tensor | None, labels: Tensor | None, stage: int
+    ) -> None:
+        super().__init__()
+        if model.backbone.shapes[stage][1:].numel() == 1:
+            raise FslkitError(f"{model.name} gives one vector an image, so there is no map to draw.")
+        self.model, self.support, self.labels, self.stage, self.tap = (
+            model,
+            support,
+            labels,
+            stage,
+            nn.Identity(),
+        )
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        def through_tap(backbone: nn.Module, inputs: tuple[Tensor], maps: list[Tensor]) -> list[Tensor]:
+            maps = [feature_map.detach() for feature_map in maps]
+            maps[self.stage] = self.tap(maps[self.stage].requires_grad_())  # also if the backbone is frozen
+            return maps
+
+        with self.model.backbone.register_forward_hook(through_tap):
+            features = self.model.encode(pictures)
+        if self.support is None or self.labels is None:
+            return features.flatten(1)
+        return torch.cat([self.model.score(self.support, self.labels, one[None]) for one in features])
+
+
+class SignedEigenCAM(EigenCAM):
+    """A principal component's sign is arbitrary. We take the one that makes the map's third moment positive.
+
+    So the bright side is the one that departs furthest from the rest of the image.
+    """
+
+    def get_cam_image(self, *arguments: object, **options: object) -> np.ndarray:
+        cam = super().get_cam_image(*arguments, **options)
+        return cam * np.where((cam**3).sum((1, 2), keepdims=True) < 0, -1, 1)
+
+
+def _cam(kind: type, tapped: Tapped, pictures: Tensor, targets: list | None) -> Tensor:
+    cam = kind(tapped, [tapped.tap])  # not in a `with` block, which would swallow an IndexError
+    try:
+        with torch.enable_grad():
+            return torch.from_numpy(cam(pictures, targets)).float()
+    finally:
+        cam.activations_and_grads.release()
+        tapped.zero_grad()
+
+
+def eigen_cam(model: FewShotModel, pictures: Tensor, stage: int = -1) -> Tensor:
+    """The first principal component of a backbone map, scaled to 0..1. It knows nothing of any class."""
+    return _cam(SignedEigenCAM, Tapped(model, None, None, stage), pictures, None)
+
+
+def grad_cam(
+    model: FewShotModel, pictures: Tensor, support: Tensor, labels: Tensor, classes: Tensor, stage: int = -1
+) -> Tensor:
+    """What raises the logit of `classes` [B] in an episode with this encoded support, scaled to 0..1."""
+    targets = [ClassifierOutputTarget(int(label)) for label in classes]
+    return _cam(GradCAM, Tapped(model, support.detach(), labels, stage), pictures, targets)
