@@ -33,7 +33,8 @@ def project(vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15
     else:  # three points lie in a plane anyway, so PCA draws them exactly
         reducer = PCA(min(2, *unique.shape), svd_solver="full")
     if count > 1:
-        placed = reducer.fit_transform(unique[order])
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # umap's use of scikit-learn
+            placed = reducer.fit_transform(unique[order])
         points[order, : placed.shape[1]] = placed
     return points[copies.ravel()]
 

@@ -69,11 +69,15 @@ def environment() -> dict[str, Any]:
 def default_folder(config: dict[str, Any], model: FewShotModel) -> Path:
     """In the cache, named by the configuration and by the code that trains: edit a model, and it retrains."""
     homes = {kind.__module__ for part in model.modules() for kind in type(part).__mro__}
-    ours = {home for home in homes if home.startswith("fslkit.")} | {
-        "fslkit.training",
-        "fslkit.data.transforms",
-    }
-    code = [inspect.getsource(import_module(home)) for home in sorted(ours)]
+    homes |= {"fslkit.training", "fslkit.data.transforms"}
+    code = [inspect.getsource(import_module(home)) for home in sorted(homes) if home.startswith("fslkit.")]
+    for kind in type(model).__mro__:  # a method that was defined in a notebook has no file
+        if not kind.__module__.startswith(("fslkit.", "torch.")):
+            functions = [value.__code__ for value in vars(kind).values() if inspect.isfunction(value)]
+            code += [
+                repr((f.co_code, f.co_names, [c for c in f.co_consts if not inspect.iscode(c)]))
+                for f in functions
+            ]
     return cache_dir() / "runs" / f"{config['model']}-{digest(config, code)}"
 
 

@@ -6,11 +6,14 @@ import numpy as np
 import torch
 from pytorch_grad_cam import EigenCAM, GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
+from timm.layers import SelectAdaptivePool2d
+from timm.models import VisionTransformer
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from fslkit.errors import FslkitError
 from fslkit.inspection import watch
-from fslkit.models.base import FewShotModel
+from fslkit.models.base import FewShotModel, to_tokens
 from fslkit.models.grcd.net import GRCDNet
 from fslkit.models.grcd.pdm import three_means
 
@@ -47,31 +50,42 @@ def grcd_maps(model: GRCDNet, pictures: Tensor, support: Tensor, labels: Tensor)
 class Tapped(nn.Module):
     """A few-shot model as the plain image classifier that grad-cam expects.
 
-    The support is fixed, and each picture is scored alone. One backbone map passes through `tap`, as
-    [B, C, H, W] whatever the backbone's own layout.
+    The support is fixed, and each picture is scored alone. The backbone's last map passes through `tap`, as
+    [B, C, H, W] whatever its own layout. A backbone that gives one vector is tapped further in: a ViT where
+    its patches enter the last block, and a convolutional network before its pooling.
     """
 
-    def __init__(
-        self, model: FewShotModel, support: Tensor | None, labels: Tensor | None, stage: int
-    ) -> None:
+    def __init__(self, model: FewShotModel, support: Tensor | None, labels: Tensor | None) -> None:
         super().__init__()
-        if model.backbone.shapes[stage][1:].numel() == 1:
-            raise FslkitError(f"{model.name} gives one vector an image, so there is no map to draw.")
-        self.model, self.support, self.labels, self.stage, self.tap = (
-            model,
-            support,
-            labels,
-            stage,
-            nn.Identity(),
-        )
+        self.model, self.support, self.labels, self.tap = model, support, labels, nn.Identity()
+        self.tapped = False
+
+    def through(self, feature_map: Tensor) -> Tensor:
+        """The gradient starts here, also in a frozen backbone. Of several views, only the first is tapped."""
+        first, self.tapped = not self.tapped, True
+        return self.tap(feature_map.detach().requires_grad_()) if first else feature_map
+
+    def hook(self) -> RemovableHandle:
+        backbone: Any = getattr(self.model.backbone, "dinov2", self.model.backbone)
+        net: Any = getattr(backbone, "net", None)
+        if backbone.shapes[-1][1:].numel() > 1:
+            return backbone.register_forward_hook(lambda _, __, maps: [*maps[:-1], self.through(maps[-1])])
+        if isinstance(net, VisionTransformer):
+
+            def patches(block: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+                prefix, tokens = inputs[0].tensor_split([net.num_prefix_tokens], 1)
+                feature_map = self.through(tokens.mT.unflatten(2, net.patch_embed.grid_size))
+                return torch.cat([prefix, to_tokens(feature_map)], 1)
+
+            return net.blocks[-1].register_forward_pre_hook(patches)
+        for pool in backbone.modules():
+            if isinstance(pool, SelectAdaptivePool2d) and getattr(net, "output_fmt", "NCHW") == "NCHW":
+                return pool.register_forward_pre_hook(lambda _, inputs: self.through(inputs[0]))
+        raise FslkitError(f"{self.model.name} gives one vector an image, and has no map that we can draw.")
 
     def forward(self, pictures: Tensor) -> Tensor:
-        def through_tap(backbone: nn.Module, inputs: tuple[Tensor], maps: list[Tensor]) -> list[Tensor]:
-            maps = [feature_map.detach() for feature_map in maps]
-            maps[self.stage] = self.tap(maps[self.stage].requires_grad_())  # also if the backbone is frozen
-            return maps
-
-        with self.model.backbone.register_forward_hook(through_tap):
+        self.tapped = False
+        with self.hook():
             features = self.model.encode(pictures)
         if self.support is None or self.labels is None:
             return features.flatten(1)
@@ -99,14 +113,14 @@ def _cam(kind: type, tapped: Tapped, pictures: Tensor, targets: list | None) -> 
         tapped.zero_grad()
 
 
-def eigen_cam(model: FewShotModel, pictures: Tensor, stage: int = -1) -> Tensor:
-    """The first principal component of a backbone map, scaled to 0..1. It knows nothing of any class."""
-    return _cam(SignedEigenCAM, Tapped(model, None, None, stage), pictures, None)
+def eigen_cam(model: FewShotModel, pictures: Tensor) -> Tensor:
+    """The first principal component of the backbone's last map, scaled to 0..1. It ignores the classes."""
+    return _cam(SignedEigenCAM, Tapped(model, None, None), pictures, None)
 
 
 def grad_cam(
-    model: FewShotModel, pictures: Tensor, support: Tensor, labels: Tensor, classes: Tensor, stage: int = -1
+    model: FewShotModel, pictures: Tensor, support: Tensor, labels: Tensor, classes: Tensor
 ) -> Tensor:
     """What raises the logit of `classes` [B] in an episode with this encoded support, scaled to 0..1."""
     targets = [ClassifierOutputTarget(int(label)) for label in classes]
-    return _cam(GradCAM, Tapped(model, support.detach(), labels, stage), pictures, targets)
+    return _cam(GradCAM, Tapped(model, support.detach(), labels), pictures, targets)

@@ -82,7 +82,10 @@ def train(
                     if not re.search("out of memory|allocate memory|MemoryError", repr(error)):
                         raise
                     raise FslkitError(_smaller(model, recipe)) from error
-    return runs.load_run(folder)
+    run = runs.load_run(folder)
+    if run.outcome["best_episode"] == 0 and data.profile.name != "smoke":
+        print(f"No stage of training beat the untrained {name} on the validation classes, so that is kept.")
+    return run
 
 
 def _smaller(model: FewShotModel, recipe: Recipe) -> str:
@@ -144,6 +147,7 @@ class Trainer:
         done = self.state["history"][-1]["episode"]
         quiet = {} if self.accelerator.is_main_process else {"disable": True}
         with (
+            torch.enable_grad(),  # a notebook may have turned them off
             torch.random.fork_rng(devices=[]),
             tqdm(
                 desc=f"training {self.model.name}", total=recipe.episodes, initial=done, leave=False, **quiet

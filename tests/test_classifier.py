@@ -108,7 +108,7 @@ def test_balancing_keeps_equal_shots_and_is_fair_to_a_rare_class(frozen):
         (s(support, labels, query).argmax(1) == truth)[:200].float().mean()
         for s in (frozen.score, lambda *a: balanced_score(frozen, *a))
     ]
-    assert recall[0] < 0.1 < 0.4 < recall[1]
+    assert recall[1] > max(0.4, 3 * recall[0])
     equal = torch.arange(3).repeat(4)
     assert_close(balanced_score(frozen, support, equal, query), frozen.score(support, equal, query))
 

@@ -6,11 +6,11 @@ import torch.nn.functional as F
 from pytorch_grad_cam import EigenCAM
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build, load_dataset, train
+from fslkit import build, load_dataset, train
 from fslkit.background import background_records, centre_prior, object_share, share_table
 from fslkit.data.transforms import Pictures
 from fslkit.inspection import watch
-from fslkit.saliency import SignedEigenCAM, eigen_cam, grad_cam, grcd_maps
+from fslkit.saliency import SignedEigenCAM, Tapped, eigen_cam, grad_cam, grcd_maps
 
 LABELS = torch.arange(3)
 
@@ -59,9 +59,13 @@ def test_grad_cam_follows_its_equation_on_a_frozen_model_and_scores_each_query_a
     assert_close(cams[0], expected / expected.max(), atol=0.02, rtol=0)
 
 
-def test_a_model_without_maps_is_refused(tiny_timm):
-    with pytest.raises(FslkitError, match="no map to draw"):
-        eigen_cam(build("protonet", **tiny_timm), pictures(1))
+@pytest.mark.parametrize("name", ["timm:test_vit", "timm:test_resnet"])
+def test_a_backbone_that_gives_a_vector_is_tapped_further_in(name):
+    model, image = build(name, pretrained=False, size=160), torch.full((1, 3, 160, 160), 0.5)
+    image[..., 32:64, 96:128] = torch.rand(3, 32, 32)
+    row, column = np.unravel_index(eigen_cam(model, image).argmax(), (160, 160))
+    assert 16 <= row < 96 and 80 <= column < 160
+    assert torch.equal(Tapped(model, None, None)(image), model.encode(image))
 
 
 @torch.no_grad()

@@ -61,6 +61,7 @@ def test_rrnet_trains_its_feam_through_a_frozen_backbone(toy, tiny_timm, keep_la
     assert run.model.feam.pointwise.weight.abs().max() > 0
 
 
+@torch.no_grad()  # as a notebook may leave it
 def test_gradients_are_clipped(toy, keep_last):
     run, start = (
         train("protonet", toy, size=32, episodes=1, clip=0.01, weight_decay=0),

@@ -1,4 +1,4 @@
-"""Ablations and object shares."""
+"""Ablations, object shares, and published figures beside ours."""
 
 from collections.abc import Mapping
 
@@ -65,4 +65,20 @@ def share_points(table: pd.DataFrame) -> Figure:
         axes.plot(table[kind], table.index, style, label=kind)
     axes.set(xlabel="mass on the object (%), with 95% interval", xlim=(0, None))
     _legend(figure, axes)
+    return figure
+
+
+def published_points(table: pd.DataFrame) -> Figure:
+    """A `ledger.comparison`: a row for each dataset, and a panel for each shot count."""
+    figure, axes = _rows(2 * table.dataset.nunique(), table.shot.nunique())
+    styles = {"published": "sk", "ours": "oC0", "frozen-swin": "^C1", "frozen-dinov2": "vC2"}
+    for panel, (shot, rows) in zip(axes, table.groupby("shot")):
+        places = 2 * np.arange(len(rows))
+        for offset, (column, style) in enumerate(styles.items()):
+            mean, error = rows[column].str.extract(r"([\d.]+) ± ([\d.]+)").astype(float).T.to_numpy()
+            panel.errorbar(mean, places + 0.3 * offset, xerr=error, fmt=style, markersize=4, label=column)
+        partial = rows[list(styles)].sum(axis=1).str.contains("*", regex=False)
+        panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (partial copy)", ""))
+        panel.set(title=f"5-way {shot}-shot", xlabel=ACCURACY)
+    _legend(figure, axes[0])
     return figure

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import seaborn as sns
 import torch
 import torch.nn.functional as F
 from matplotlib.figure import Figure
-from PIL import ImageOps
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from fslkit.data.episodes import Episodes
@@ -115,4 +116,29 @@ def heatmaps(
         )
         panel.set(title=title, xlabel=x, ylabel=y)
         panel.tick_params(labelsize=8)
+    return figure
+
+
+def contact_sheet(pictures: Sequence[Image.Image], titles: Sequence[str], columns: int = 6) -> Figure:
+    """Whole pictures, each under its title."""
+    rows = -(-len(pictures) // columns)
+    figure, axes = plt.subplots(rows, columns, figsize=(1.5 * columns, 1.85 * rows), squeeze=False)
+    for panel in axes.flat:
+        panel.axis("off")
+    for panel, picture, title in zip(axes.flat, pictures, titles):
+        panel.imshow(ImageOps.pad(picture, (160, 160), color="white"))
+        panel.set_title(title, size=8)
+    return figure
+
+
+def confusion(truth: Sequence[str], predicted: Sequence[str]) -> Figure:
+    """How many pictures of each true class got each label."""
+    counts = pd.crosstab(pd.Series(truth, name="true class"), pd.Series(predicted, name="predicted"))
+    both = [name for name in counts.index if name in counts.columns]  # first, so that they make a diagonal
+    counts = counts.loc[[*both, *counts.index.difference(both)], [*both, *counts.columns.difference(both)]]
+    figure, axes = plt.subplots(figsize=np.minimum(16, 0.5 * np.array(counts.shape[::-1]) + (3.5, 2.5)))
+    sns.heatmap(
+        counts, ax=axes, cmap="Blues", annot=len(counts) <= 25, fmt="d", cbar_kws={"label": "pictures"}
+    )
+    axes.tick_params("y", rotation=0)
     return figure

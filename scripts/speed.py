@@ -1,0 +1,154 @@
+"""The speed benchmark: `python scripts/speed.py [NAME...]`. Each ratio has both sides measured in one run.
+
+It needs UC Merced, an otherwise idle machine, and for `easyfsl`, the package's `benchmark` extra.
+"""
+
+import json
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import timm
+import torch
+
+from fslkit import build, encode, evaluate, load_dataset, sample_episodes
+from fslkit.data.imageset import ImageSet
+from fslkit.data.transforms import Pictures
+from fslkit.features import BATCH
+from fslkit.models.backbones import TIMM_NAMES
+from fslkit.runs import environment
+from fslkit.storage import shipped, write_json
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as os.environ["FSLKIT_CACHE"]:
+        yield
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median time, each from an empty cache."""
+    times = []
+    for _ in range(repeats):
+        with empty_cache():
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
+    return sorted(times)[repeats // 2]
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in kilobytes
+
+
+def bifrn(images: ImageSet) -> dict[str, float]:
+    """5-way 5-shot with 15 queries: encoding once, against encoding each episode afresh."""
+    model, record = build("bifrn"), {}
+    for episodes in (1000, 10_000):
+        ours = seconds(lambda n=episodes: evaluate(model, images, 5, 5, 15, n)) / episodes
+        record[f"peak MB after {episodes} episodes"] = peak_megabytes()
+    load, group = Pictures(images, model.backbone), sample_episodes(images, 5, 5, 15, episodes=20)
+    held = load(range(len(images)))
+
+    def loop(get: Callable[[torch.Tensor], torch.Tensor]) -> float:
+        return seconds(lambda: [model(get(e.support), e.support_labels, get(e.query)) for e in group]) / len(
+            group
+        )
+
+    files, memory = loop(load), loop(held.__getitem__)
+    times = {"ours": ours, "loop from files": files, "loop from memory": memory}
+    record |= {f"{name}, ms an episode": 1000 * value for name, value in times.items()}
+    return record | {"loop from files / ours": files / ours, "loop from memory / ours": memory / ours}
+
+
+def easyfsl(images: ImageSet) -> dict[str, float]:
+    """2,000 episodes of Euclidean prototypes on the same Swin-T features, sampling included."""
+    from easyfsl.datasets import FeaturesDataset
+    from easyfsl.methods import PrototypicalNetworks
+    from easyfsl.samplers import TaskSampler
+    from easyfsl.utils import evaluate as their_evaluate
+
+    class Takes(torch.utils.data.Sampler):
+        def __init__(self, data_source: None = None) -> None:
+            """easyfsl 1.5.0 passes this argument, which torch no longer takes."""
+
+    class Sampler(TaskSampler, Takes):
+        pass
+
+    model, record = build("frozen-swin", metric="euclidean"), {}
+    with empty_cache():
+        features = encode(model, images).clone()
+    dataset = FeaturesDataset(images.labels.tolist(), features)
+
+    def theirs(shot: int) -> float:
+        sampler = Sampler(dataset, n_way=5, n_shot=shot, n_query=15, n_tasks=2000)
+        loader = torch.utils.data.DataLoader(
+            dataset, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn
+        )
+        return 100 * their_evaluate(PrototypicalNetworks(), loader, device="cpu", use_tqdm=False)
+
+    for k in (1, 5):
+        ours = seconds(lambda k=k: evaluate(model, images, 5, k, 15, 2000, features=features), 5)
+        record[f"{k}-shot, easyfsl / ours"] = seconds(lambda k=k: theirs(k), 5) / ours
+        record[f"{k}-shot, our accuracy"] = evaluate(
+            model, images, 5, k, 15, 2000, features=features
+        ).accuracy
+        record[f"{k}-shot, its accuracy"] = theirs(k)
+    return record
+
+
+def files(images: ImageSet) -> dict[str, float]:
+    """Files to cached Swin-T features, against timm's forward pass on tensors in memory."""
+    model, bare = build("frozen-swin"), timm.create_model(TIMM_NAMES["swin"], True, num_classes=0).eval()
+    batches = Pictures(images, model.backbone)(range(len(images))).split(BATCH)
+    theirs, ours = seconds(lambda: [bare(batch) for batch in batches]), seconds(lambda: encode(model, images))
+    rates = {"ours, images a second": len(images) / ours, "timm, images a second": len(images) / theirs}
+    return rates | {"our rate / timm's": theirs / ours}
+
+
+def grcd(images: ImageSet) -> dict[str, float]:
+    """Encoding the test images once, and then scoring 600 5-shot episodes on them."""
+    model = build("grcd")
+    with empty_cache():
+        start = time.perf_counter()
+        encode(model, images)
+        middle = time.perf_counter()
+        evaluate(model, images, shot=5, episodes=600)
+        end = time.perf_counter()
+    return {
+        "encoding, seconds": middle - start,
+        "600 episodes with encoding / encoding": (end - start) / (middle - start),
+    }
+
+
+def scaling(images: ImageSet) -> dict[str, float]:
+    """Conv-4 ProtoNet with ten times the images, and with ten times the episodes."""
+    model, record = build("protonet"), {}
+    few, many = (seconds(lambda n=n: encode(model, images.first(n)), 3) for n in (10, 100))
+    record["600 / 60 images"] = many / few
+    features = encode(model, images, cache=False)
+    few, many = (
+        seconds(lambda n=n: evaluate(model, images, episodes=n, features=features), 3) for n in (2000, 20_000)
+    )
+    return record | {"20,000 / 2,000 episodes": many / few}
+
+
+def main() -> None:
+    benchmarks = {one.__name__: one for one in (bifrn, easyfsl, files, grcd, scaling)}  # memory comes first
+    file, images = shipped("figures") / "records" / "speed.json", load_dataset("ucmerced", "paper").test
+    record: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {}
+    torch.set_grad_enabled(False)
+    for name in sys.argv[1:] or benchmarks:
+        figures = {key: round(value, 2) for key, value in benchmarks[name](images).items()}
+        print(name, json.dumps(figures, indent=1), flush=True)
+        record[name] = {"figures": figures, "environment": environment()}
+        write_json(file, record)
+
+
+if __name__ == "__main__":
+    main()

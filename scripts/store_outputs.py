@@ -1,0 +1,45 @@
+"""After `make figures` on UC Merced: keep its outputs in the lessons, and its figures in figures/."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+
+from fslkit.handout import has_tag, lessons
+from fslkit.storage import shipped
+
+REFERENCE = {  # the figures that the papers have too, and those of the committed records
+    "01": ["accuracy_against_shots"],
+    "05": ["training_curves", "committed_*"],
+    "06": ["cars_accuracy", "frn_reconstruction"],
+    "07": ["cars_curves"],
+    "08": ["ablation_*"],
+    "09": ["episode_umap", "cosine_matrix", "tsne_variants"],
+    "10": ["grcd_rows", "bifrn_rrnet", "committed_*"],
+}
+
+
+def store(lesson: Path, out: Path) -> None:
+    """Only outputs are taken over. papermill's own notes hold local paths."""
+    notebook, executed = nbformat.read(lesson, 4), nbformat.read(out / lesson.name, 4)
+    ours = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    theirs = [c for c in executed.cells if c.cell_type == "code" and not has_tag(c, "injected-parameters")]
+    if executed.metadata.papermill.exception or [c.source for c in ours] != [c.source for c in theirs]:
+        sys.exit(f"{out / lesson.name} failed, or is from other code. Run it again.")
+    for count, (cell, done) in enumerate(zip(ours, theirs), 1):
+        cell.execution_count, cell.outputs = count, done.outputs
+        for output in cell.outputs:
+            output |= {"execution_count": count} if "execution_count" in output else {}
+    nbformat.write(notebook, lesson)
+    for pattern in REFERENCE.get(lesson.name[:2], []):
+        for figure in (out / lesson.stem).glob(f"{pattern}.png"):
+            (shipped("figures") / lesson.stem).mkdir(exist_ok=True)
+            shutil.copy(figure, shipped("figures") / lesson.stem)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else "out")
+    for path in lessons():
+        if (folder / path.name).exists():
+            store(path, folder)
