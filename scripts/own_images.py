@@ -66,8 +66,7 @@ def aerial_choice() -> dict[str, Any]:
 def calibration() -> list[dict[str, Any]]:
     splits = {name: load_dataset(name, "paper").val.first(count) for name, count in VAL_PER_CLASS.items()}
     records = []
-    for name in ("frozen-dinov2", "frozen-swin", "frozen-aerial"):
-        used = ["ucmerced"] if name == "frozen-aerial" else list(splits)
+    for name, used in {"frozen-dinov2": list(splits), "frozen-swin": list(splits)}.items():
         for model in (build(name), build(name, refine=REFINE)):
             features = {dataset: encode(model, splits[dataset]) for dataset in used}
             for shot in (1, 5):
