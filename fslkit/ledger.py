@@ -124,20 +124,13 @@ def command(result: Result) -> str:
     changes = _changed(facts) | (training["changes"] if training else {})
     settings = [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
     test = ["--dataset", facts["dataset"], "--episodes", facts["episodes"], "--per-class", facts["per_class"]]
-    test += ["--seed", facts["seed"]] * (facts["seed"] != 0)
+    test += ["--query", facts["query"]] + ["--shot", facts["shot"]] * (facts["shot"] not in (1, 5))
+    test += ["--way", facts["way"]] * (facts["way"] != 5) + ["--seed", facts["seed"]] * (facts["seed"] != 0)
     if not training:
         return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *settings]))
     train = [f"ACCELERATE_MIXED_PRECISION={training['precision']}"] * (training["precision"] != "no")
-    train += [
-        "fslkit",
-        "train",
-        facts["model"],
-        "--dataset",
-        training["dataset"],
-        "--profile",
-        training["profile"],
-    ]
-    train += ["--seed", training["seed"], "--out", "RUN", *settings]
+    train += ["fslkit", "train", facts["model"], "--dataset", training["dataset"]]
+    train += ["--profile", training["profile"], "--seed", training["seed"], "--out", "RUN", *settings]
     return " && ".join(shlex.join(map(str, words)) for words in (train, ["fslkit", "evaluate", "RUN", *test]))
 
 

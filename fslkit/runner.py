@@ -1,6 +1,7 @@
 """Run notebooks through papermill, in this environment's Python."""
 
 import ast
+import json
 import logging
 import time
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from fslkit.data.datasets import load_dataset
 from fslkit.errors import FslkitError, check_name
 from fslkit.handout import lessons
 from fslkit.settings import convert
+from fslkit.storage import shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters
 
@@ -65,13 +67,24 @@ def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path
         raise FslkitError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
     load_dataset(parameters["dataset"], parameters["profile"])
     out.mkdir(parents=True, exist_ok=True)
-    failures = [failure for path, values in jobs.items() if (failure := _execute(path, values, out))]
+    if not names and parameters["profile"] == "quick":
+        print(_expected_time(), flush=True)
+    failures = []
+    for number, (path, values) in enumerate(jobs.items(), 1):
+        print(f"[{number}/{len(jobs)}] {path.stem}", flush=True)
+        failures += _execute(path, values, out)
     if failures:
         raise FslkitError("\n".join([*failures, f"What had finished is kept in {out} and in the cache."]))
     print(f"Figures and executed notebooks are in {out}.")
 
 
-def _execute(notebook: Path, values: dict[str, Any], out: Path) -> str | None:
+def _expected_time() -> str:
+    record = json.loads((shipped("figures") / "records" / "lesson-times.json").read_text(encoding="utf-8"))
+    first, again = (sum(one["seconds"] for one in record[way].values()) / 60 for way in ("in-order", "again"))
+    return f"On two CPU cores, expect about {first:.0f} minutes the first time and {again:.0f} after that."
+
+
+def _execute(notebook: Path, values: dict[str, Any], out: Path) -> list[str]:
     """Run one notebook. Returns what went wrong, if anything did."""
     started = time.monotonic()
     try:
@@ -85,8 +98,8 @@ def _execute(notebook: Path, values: dict[str, Any], out: Path) -> str | None:
         )
     except papermill.PapermillExecutionError as error:
         cell = f"cell In [{error.exec_count}], which begins `{error.source.strip().splitlines()[0]}`"
-        return f"{notebook.name} failed in {cell}: {error.ename}: {error.evalue}"
+        return [f"{notebook.name} failed in {cell}: {error.ename}: {error.evalue}"]
     except DeadKernelError:
-        return f"{notebook.name} lost its kernel, most likely for lack of memory. See {out / notebook.name}."
-    print(f"{notebook.stem}: done in {time.monotonic() - started:.0f} s", flush=True)
-    return None
+        return [f"{notebook.name} lost its kernel, most likely for lack of memory."]
+    print(f"  done in {time.monotonic() - started:.0f} s", flush=True)
+    return []

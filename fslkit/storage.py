@@ -18,7 +18,7 @@ def data_dir() -> Path:
 
 
 def cache_dir() -> Path:
-    """Runs, features and the drawn `airfields` images."""
+    """Pretrained weights, runs, features and the drawn `airfields` images."""
     return Path(os.environ.get("FSLKIT_CACHE") or user_cache_path("fslkit")).expanduser().resolve()
 
 

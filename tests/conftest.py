@@ -12,6 +12,7 @@ from PIL import Image
 
 from fslkit import load_dataset
 from fslkit.cli import main
+from fslkit.storage import cache_dir
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -20,8 +21,11 @@ REAL_DATA = Path(os.environ.get("FSLKIT_DATA", "no-data-folder")).resolve()
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
+    cache, weights = tmp_path_factory.mktemp("cache"), cache_dir() / "weights"
+    weights.mkdir(parents=True, exist_ok=True)
+    (cache / "weights").symlink_to(weights)  # so that they are downloaded only once
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FSLKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FSLKIT_CACHE", str(cache))
         patch.setenv("FSLKIT_DATA", str(tmp_path_factory.mktemp("data")))
         yield
 

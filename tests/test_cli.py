@@ -82,7 +82,7 @@ def test_a_mistake_gets_one_message(fslkit, arguments, message):
 
 
 def test_weights_that_cannot_be_fetched_get_a_message(tmp_path):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "FSLKIT_CACHE": str(tmp_path)}
     command = [sys.executable, "-m", "fslkit", "evaluate", "frozen-swin"]
     done = subprocess.run(command, env=offline, capture_output=True, text=True)
     assert done.returncode == 1 and "Traceback" not in done.stderr

@@ -48,6 +48,7 @@ def test_a_stored_lesson_reads_without_running(path):
     assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
     assert "ucmerced" in text and "injected-parameters" not in text
     assert not re.search(r"[\s\"'(]/(home|root|tmp|Users|work)/|site-packages", text)
+    assert all((path.parent / name).exists() for name in re.findall(r"\]\((\w+\.ipynb)\)", text))
     assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 22
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fslkit.errors import FslkitError
+from fslkit.storage import cache_dir
 
 TIMM_NAMES = {
     "swin": "swin_tiny_patch4_window7_224.ms_in1k",
@@ -106,7 +107,9 @@ def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
     size = size or config.input_size[-1]  # type: ignore[union-attr]
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
     try:
-        net = timm.create_model(name, pretrained=load and not weights, num_classes=0, **options)
+        net = timm.create_model(
+            name, pretrained=load and not weights, cache_dir=cache_dir() / "weights", num_classes=0, **options
+        )
         if load and weights:  # timm's own route would leave the layers that the file lacks at random
             rename = getattr(inspect.getmodule(net), "checkpoint_filter_fn", None)
             file = str(Path(weights).expanduser())
