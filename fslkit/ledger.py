@@ -118,18 +118,22 @@ def budget(result: Result) -> str:
     return f"{recipe['episodes']} episodes, {shape}" + f", {frozen} of them frozen" * (frozen > 0)
 
 
+def _dataset(facts: dict[str, Any]) -> list[str]:
+    return ["--dataset", facts["dataset"].removeprefix("folder:")]
+
+
 def command(result: Result) -> str:
     """What makes this record again."""
     facts, training = result.facts, result.facts.get("training")
     changes = _changed(facts) | (training["changes"] if training else {})
     settings = [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
-    test = ["--dataset", facts["dataset"], "--episodes", facts["episodes"], "--per-class", facts["per_class"]]
+    test = [*_dataset(facts), "--episodes", facts["episodes"], "--per-class", facts["per_class"]]
     test += ["--query", facts["query"]] + ["--shot", facts["shot"]] * (facts["shot"] not in (1, 5))
     test += ["--way", facts["way"]] * (facts["way"] != 5) + ["--seed", facts["seed"]] * (facts["seed"] != 0)
     if not training:
         return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *settings]))
     train = [f"ACCELERATE_MIXED_PRECISION={training['precision']}"] * (training["precision"] != "no")
-    train += ["fslkit", "train", facts["model"], "--dataset", training["dataset"]]
+    train += ["fslkit", "train", facts["model"], *_dataset(training)]
     train += ["--profile", training["profile"], "--seed", training["seed"], "--out", "RUN", *settings]
     return " && ".join(shlex.join(map(str, words)) for words in (train, ["fslkit", "evaluate", "RUN", *test]))
 

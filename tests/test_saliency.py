@@ -63,7 +63,7 @@ def test_grad_cam_follows_its_equation_on_a_frozen_model_and_scores_each_query_a
 def test_a_backbone_that_gives_a_vector_is_tapped_further_in(name):
     model, image = build(name, pretrained=False, size=160), torch.full((1, 3, 160, 160), 0.5)
     image[..., 32:64, 96:128] = torch.rand(3, 32, 32)
-    row, column = np.unravel_index(eigen_cam(model, image).argmax(), (160, 160))
+    row, column = np.unravel_index(int(eigen_cam(model, image).argmax()), (160, 160))
     assert 16 <= row < 96 and 80 <= column < 160
     assert torch.equal(Tapped(model, None, None)(image), model.encode(image))
 

@@ -64,7 +64,7 @@ def test_rrnet_trains_its_feam_through_a_frozen_backbone(toy, tiny_timm, keep_la
 @torch.no_grad()  # as a notebook may leave it
 def test_gradients_are_clipped(toy, keep_last):
     run, start = (
-        train("protonet", toy, size=32, episodes=1, clip=0.01, weight_decay=0),
+        train("protonet", toy, size=32, episodes=1, lr=0.1, clip=0.01, weight_decay=0),
         build("protonet", size=32),
     )
     moved = torch.cat([(a - b).flatten() for a, b in zip(run.model.parameters(), start.parameters())]).norm()

@@ -65,13 +65,10 @@ def test_features_depend_on_one_image_only(model):
 
 @torch.no_grad()
 def test_the_transductive_label_is_true(model):
-    support, query = model.encode(pictures(6)), model.encode(pictures(4))
-    others = torch.cat([query[:1], torch.randn_like(query[1:])])
-    alone, together = model.score(support, LABELS, query[:1]), model.score(support, LABELS, others)[:1]
-    if model.transductive:
-        assert (alone - together).abs().max() > 1e-4
-    else:
-        close(alone, together)
+    support, query = model.encode(pictures(6)).double(), model.encode(pictures(4)).double()
+    others, score = torch.cat([query[:1], torch.randn_like(query[1:])]), model.double().score
+    change = (score(support, LABELS, query[:1]) - score(support, LABELS, others)[:1]).abs().max()
+    assert change > 1e-6 if model.transductive else change < 1e-11  # float64 leaves a wide gap
 
 
 @torch.no_grad()
