@@ -51,7 +51,7 @@ class Recipe:
 def default_recipe(backbone: str, images: ImageSet) -> Recipe:
     """The recipe of a backbone for these training images, at their profile."""
     paper = Recipe(query=images.query, val_query=images.query)
-    quick = replace(paper, query=3, episodes=100, cache_maps=True, val_every=20)
+    quick = replace(paper, query=3, episodes=100, cache_maps=True, val_every=10)
     if backbone in CONVNETS:
         way, epochs, phases = (30, 800, 2) if backbone == "conv4" else (15, 1200, 3)
         epoch = max(1, len(images) // (way * (5 + 15)))  # the episodes that hold as many images as the split

@@ -28,8 +28,10 @@ class ThisPython(AsyncKernelManager):
 
     @property
     def kernel_spec(self) -> KernelSpec:
-        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR"])
-        return KernelSpec(**quiet, env={"TQDM_DISABLE": "1"})  # progress bars would litter the output
+        # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
+        text_bars = "--IPKernelApp.exec_lines=import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
+        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", text_bars])
+        return KernelSpec(**quiet, env={"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"})
 
 
 def find_notebook(name: str) -> Path:

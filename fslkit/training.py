@@ -83,8 +83,9 @@ def train(
                         raise
                     raise FslkitError(_smaller(model, recipe)) from error
     run = runs.load_run(folder)
-    if run.outcome["best_episode"] == 0 and data.profile.name != "smoke":
-        print(f"No stage of training beat the untrained {name} on the validation classes, so that is kept.")
+    before, *after = (row["val_accuracy"] for row in run.history)
+    if max(after) <= before and data.profile.name != "smoke":
+        print(f"Training did not help on the validation classes: untrained, {name} had {before:.1f} %.")
     return run
 
 
@@ -143,7 +144,7 @@ class Trainer:
         recipe, warmup = self.recipe, min(self.recipe.warmup, self.recipe.episodes)
         self.save("training")
         if not self.state["history"]:
-            self.validate(0, [])  # the untrained model is a candidate too
+            self.validate(0, [])  # the start of the curve. The first trained weights replace it as the best.
         done = self.state["history"][-1]["episode"]
         quiet = {} if self.accelerator.is_main_process else {"disable": True}
         with (
@@ -226,7 +227,7 @@ class Trainer:
         state["weights"] = {
             name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()
         }
-        if all(row["val_accuracy"] > earlier["val_accuracy"] for earlier in state["history"]):
+        if all(row["val_accuracy"] > earlier["val_accuracy"] for earlier in state["history"][1:]):
             state |= {"best": state["weights"], "best_episode": episode, "calibration": [*calibrate(scores)]}
         state["history"].append({"episode": episode, **row})
         state["seconds"] = round(time.monotonic() - self.started, 1)

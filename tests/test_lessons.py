@@ -36,6 +36,7 @@ def test_a_lesson_runs_unsolved_and_its_solutions_are_correct(path, tmp_path):
     assert [printed(cell) for cell in cells if tagged(cell, "check")] == ["Not solved yet.\n"] * len(checks)
     assert [printed(cell) for cell in cells if tagged(cell, "solved")] == ["Correct.\n"] * len(checks)
     assert [output.text for cell in cells for output in cell.outputs if output.get("name") == "stderr"] == []
+    assert "widget-view" not in str([cell.outputs for cell in cells])  # such as a progress bar's remains
     shown = [output for cell in cells for output in cell.outputs if "Image" in str(output.get("data"))]
     assert len(list((tmp_path / "out" / path.stem).glob("*.png"))) == len(shown) > 0
 
@@ -46,7 +47,7 @@ def test_a_stored_lesson_reads_without_running(path):
     assert len(text) < 1_500_000
     assert [parameters_of(path)[name] for name in STANDARD] == ["auto", "quick", ""]
     assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
-    assert "ucmerced" in text and "injected-parameters" not in text
+    assert "ucmerced" in text and "injected-parameters" not in text and "widget-view" not in text
     assert not re.search(r"[\s\"'(]/(home|root|tmp|Users|work)/|site-packages", text)
     assert all((path.parent / name).exists() for name in re.findall(r"\]\((\w+\.ipynb)\)", text))
     assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 22

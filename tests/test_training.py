@@ -74,8 +74,18 @@ def test_gradients_are_clipped(toy, keep_last):
 def test_the_best_validation_weights_are_the_ones_kept(toy):
     run = train("protonet", toy, size=32, episodes=8, val_every=1)
     scores = [row["val_accuracy"] for row in run.history]
-    assert run.outcome["best_episode"] == scores.index(max(scores)) and scores[-1] < max(scores)
-    assert evaluate(run, toy.val, shot=5, episodes=4).accuracy == pytest.approx(max(scores))
+    best = max(scores[1:])
+    assert run.outcome["best_episode"] == scores.index(best, 1) and scores[-1] < best
+    assert evaluate(run, toy.val, shot=5, episodes=4).accuracy == pytest.approx(best)
+
+
+def test_a_run_holds_trained_weights_even_where_training_hurts(toy, monkeypatch, capsys):
+    real, calls = training.accuracies_of, []
+    monkeypatch.setattr(training, "accuracies_of", lambda s: calls.append(0) or real(s) - 100 * len(calls))
+    data = replace(toy, profile=replace(toy.profile, name="quick"))
+    run = train("protonet", data, size=32, shot=1, query=1, episodes=2, val_every=1, val_episodes=2)
+    assert run.outcome["best_episode"] == 1 and not same(run.model, build("protonet", size=32))
+    assert "Training did not help" in capsys.readouterr().out
 
 
 def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path, keep_last, monkeypatch):
