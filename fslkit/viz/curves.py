@@ -84,5 +84,5 @@ def training_curves(history: History, kept: int, baseline: Result | None = None)
     for panel in axes:
         panel.axvline(kept, color="0.4", ls=":", label="weights kept")
         panel.set(xlabel="training episodes")
-    axes[1].legend(fontsize=8)
+    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
