@@ -66,9 +66,10 @@ def test_features_depend_on_one_image_only(model):
 @torch.no_grad()
 def test_the_transductive_label_is_true(model):
     support, query = model.encode(pictures(6)).double(), model.encode(pictures(4)).double()
-    others, score = torch.cat([query[:1], torch.randn_like(query[1:])]), model.double().score
+    unlike = [-query[:1]] * 10  # these all pull one way, where random ones would partly cancel
+    others, score = torch.cat([query[:1], torch.randn_like(query[1:]), *unlike]), model.double().score
     change = (score(support, LABELS, query[:1]) - score(support, LABELS, others)[:1]).abs().max()
-    assert change > 1e-6 if model.transductive else change < 1e-11  # float64 leaves a wide gap
+    assert change > 1e-4 if model.transductive else change < 1e-11  # float64 leaves a wide gap
 
 
 @torch.no_grad()
