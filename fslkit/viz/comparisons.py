@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fslkit.results import Result, interval
-from fslkit.viz.curves import ACCURACY
+from fslkit.viz.curves import ACCURACY, legend_above
 
 Variants = Mapping[str, Mapping[int | None, Result]]  # label -> training seed -> result
 
@@ -19,11 +19,6 @@ def _rows(count: int, panels: int = 1) -> tuple[Figure, np.ndarray]:
     )
     axes[0, 0].set(ylim=(count - 0.4, -0.6))
     return figure, axes[0]
-
-
-def _legend(figure: Figure, axes: plt.Axes) -> None:
-    handles = dict(zip(*reversed(axes.get_legend_handles_labels())))
-    figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False)
 
 
 def ablation_points(panels: Mapping[str, Variants]) -> Figure:
@@ -38,7 +33,7 @@ def ablation_points(panels: Mapping[str, Variants]) -> Figure:
             if len(runs) > 1:
                 panel.plot(values.mean(1), [label] * len(runs), "xC1", zorder=3, label="one training seed")
         panel.set(title=title, xlabel=f"{ACCURACY} over episodes")
-    _legend(figure, axes[0])
+    legend_above(figure, axes[0])
     return figure
 
 
@@ -64,7 +59,7 @@ def share_points(table: pd.DataFrame) -> Figure:
     for kind, style in {"untrained": "xC1", "uniform": "|k", "centre prior": "^C2"}.items():
         axes.plot(table[kind], table.index, style, label=kind)
     axes.set(xlabel="mass on the object (%), with 95% interval", xlim=(0, None))
-    _legend(figure, axes)
+    legend_above(figure, axes)
     return figure
 
 
@@ -80,5 +75,5 @@ def published_points(table: pd.DataFrame) -> Figure:
         partial = rows[list(styles)].sum(axis=1).str.contains("*", regex=False)
         panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (partial copy)", ""))
         panel.set(title=f"5-way {shot}-shot", xlabel=ACCURACY)
-    _legend(figure, axes[0])
+    legend_above(figure, axes[0])
     return figure

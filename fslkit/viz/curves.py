@@ -13,6 +13,11 @@ History = Sequence[Mapping[str, float]]
 ACCURACY = "accuracy (%), with 95% interval"
 
 
+def legend_above(figure: Figure, axes: plt.Axes) -> None:
+    handles = dict(zip(*reversed(axes.get_legend_handles_labels())))
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False)
+
+
 def accuracy_lines(x: Sequence[float], lines: Mapping[str, Sequence[Result]], xlabel: str) -> Figure:
     """A line for each model, with a result at each x."""
     figure, axes = plt.subplots(figsize=(6, 3.7))
@@ -84,5 +89,5 @@ def training_curves(history: History, kept: int, baseline: Result | None = None)
     for panel in axes:
         panel.axvline(kept, color="0.4", ls=":", label="weights kept")
         panel.set(xlabel="training episodes")
-    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    legend_above(figure, axes[1])
     return figure
