@@ -32,6 +32,7 @@ class Recipe:
     val_episodes: int = 200
     val_shot: int = 1
     val_query: int = 15
+    val_per_class: int = 100  # each validation encodes its images afresh, so a large split is thinned
     test_episodes: int = 600
 
     def __post_init__(self) -> None:

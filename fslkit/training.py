@@ -35,8 +35,6 @@ from fslkit.results import interval
 from fslkit.settings import override
 from fslkit.storage import atomic
 
-VAL_PER_CLASS = 100  # each validation encodes its images afresh, so a large split is thinned
-
 
 def train(
     name: str,
@@ -133,7 +131,7 @@ class Trainer:
     ) -> None:
         self.model, self.data, self.recipe, self.config, self.folder = model, data, recipe, config, folder
         self.accelerator, self.workers, self.seed = accelerator, workers, config["seed"]
-        self.val = data.val.first(max(VAL_PER_CLASS, recipe.val_shot + recipe.val_query))
+        self.val = data.val.first(max(recipe.val_per_class, recipe.val_shot + recipe.val_query))
         self.state: dict[str, Any] = {"history": [], "seconds": 0.0}
         if (folder / runs.CHECKPOINT).exists():
             self.state = torch.load(folder / runs.CHECKPOINT, map_location="cpu", weights_only=True)

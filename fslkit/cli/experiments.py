@@ -43,7 +43,7 @@ def evaluate(
     profile: Annotated[str, Option(help="paper uses every image. quick and smoke use fewer.")] = "paper",
     per_class: Annotated[int | None, Option(help="Use only the first so many images of a class.")] = None,
     json: options.Json = None,
-    copy: Annotated[str, Option(help="Which copy of the dataset this is, for the records.")] = "",
+    copy: options.Copy = "",
     changes: options.Changes = None,
     bands: options.Bands = "",
     limits: options.Range = "",
@@ -91,6 +91,7 @@ def ablate(
     ] = None,
     shot: options.Shots = None,
     json: options.Json = None,
+    copy: options.Copy = "",
     changes: options.Changes = None,
 ) -> None:
     """Train and test a grid of variants. Repeat the command to go on after an interruption."""
@@ -100,7 +101,7 @@ def ablate(
     data, shots = load_dataset(dataset, profile), shot or [1, 5]
     results = ablations.ablate(grid, data, variant or (), seed or [0], shots, **options.settings(changes))
     if json is not None:
-        write_results(json, results)
+        write_results(json, [result.named(result.facts["label"], copy=copy) for result in results])
     for count in shots:
         print(f"\n{data.test.caption}, 5-way {count}-shot")
         for table in (ablations.accuracies(results, count), ablations.effects(grid, results, count)):
