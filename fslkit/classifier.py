@@ -124,7 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.unknown is not None and self.calibration_ is None:
             raise FslkitError(
                 f"{self.model_.name} has no calibration, so it cannot say that a query is unknown. "
-                "Use frozen-dinov2, frozen-swin or a trained run."
+                "Use frozen-dinov2, frozen-swin, frozen-aerial or a trained run."
             )
         scale, floor = self.calibration_ or (1.0, -np.inf)
         batches = self._encode(list_pictures(X), broken)

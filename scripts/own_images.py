@@ -66,7 +66,8 @@ def aerial_choice() -> dict[str, Any]:
 def calibration() -> list[dict[str, Any]]:
     splits = {name: load_dataset(name, "paper").val.first(count) for name, count in VAL_PER_CLASS.items()}
     records = []
-    for name, used in {"frozen-dinov2": list(splits), "frozen-swin": list(splits)}.items():
+    suited = {"frozen-dinov2": list(splits), "frozen-swin": list(splits), "frozen-aerial": ["ucmerced"]}
+    for name, used in suited.items():
         for model in (build(name), build(name, refine=REFINE)):
             features = {dataset: encode(model, splits[dataset]) for dataset in used}
             for shot in (1, 5):

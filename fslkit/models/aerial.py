@@ -33,7 +33,7 @@ class AerialBackbone(Backbone):
         return [join(views, CHOSEN)[:, :, None, None]]
 
 
-CHOSEN = ("cls", "patches", "swin4")
+CHOSEN = ("cls", "swin3", "swin4")  # on validation classes: see figures/records/aerial-choice.json
 
 
 def join(views: Sequence[dict[str, Tensor]], names: Sequence[str]) -> Tensor:

@@ -39,7 +39,7 @@ MODELS = {
     "protonet": Entry(ProtoNet, {"backbone": "conv4"}),
     "frozen-swin": Entry(FrozenPrototypes, SWIN, trains=False),
     "frozen-dinov2": Entry(FrozenPrototypes, {"backbone": "dinov2"}, trains=False),
-    "frozen-aerial": Entry(FrozenPrototypes, {"backbone": "aerial"}, trains=False),
+    "frozen-aerial": Entry(FrozenPrototypes, {"backbone": "aerial", "sharpness": 10.0}, trains=False),
     "linear-probe": Entry(LinearProbe, SWIN, trains=False),
 }
 
