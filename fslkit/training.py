@@ -187,8 +187,7 @@ class Trainer:
                 self.state |= {name: part.state_dict() for name, part in parts.items()}
                 bar.set_postfix(val=f"{self.validate(step + 1, recent):.1f}%")
                 recent = []
-        accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)  # the next stage syncs other parameters
-        accelerator.free_memory()
+        accelerator.free_memory()  # the next stage syncs other parameters
 
     def new_optimizer(self) -> torch.optim.Optimizer:
         parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]

@@ -123,11 +123,23 @@ def test_out_of_memory_names_the_setting(toy, tiny_timm, tmp_path, monkeypatch, 
         train(name, toy, out=tmp_path, **(tiny_timm if name == "grcd" else {"size": 32}))
 
 
-def test_mixed_precision_trains_like_full_precision(script, tmp_path, monkeypatch):
-    losses = {}
+def test_mixed_precision_is_on_in_both_stages_and_trains_like_full_precision(script, tmp_path, monkeypatch):
+    losses, program = (
+        {},
+        script("""
+        from fslkit.models.grcd.net import GRCDNet
+        embed = GRCDNet.embed
+        def noting(model, maps):
+            if model.training:
+                print("autocast", torch.is_autocast_enabled(maps[0].device.type))
+            return embed(model, maps)
+        GRCDNet.embed = noting
+    """),
+    )
     for precision in ("no", "bf16"):
         monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", precision)
-        subprocess.run([sys.executable, script(""), tmp_path / precision], check=True)
+        printed = subprocess.check_output([sys.executable, program, tmp_path / precision], text=True)
+        assert printed.count(f"autocast {precision == 'bf16'}") == 6
         history = json.loads((tmp_path / precision / "run.json").read_text())["outcome"]["history"]
         losses[precision] = [row["loss"] for row in history[1:]]
     assert losses["bf16"] == pytest.approx(losses["no"], abs=0.05) and losses["bf16"] != losses["no"]
