@@ -6,9 +6,10 @@ import sys
 import textwrap
 
 import pytest
+import timm
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build, train
@@ -22,7 +23,7 @@ LABELS = torch.arange(4).repeat(3)
 def script(toy_folder, tiny_timm, tmp_path):
     """Writes a program that trains a small GRCD-Net through both stages, after running `patch`."""
 
-    def write(patch):
+    def write(patch, **changes):
         settings = tiny_timm | {
             "dim": 16,
             "blocks": 1,
@@ -35,7 +36,7 @@ def script(toy_folder, tiny_timm, tmp_path):
 import os, sys, torch, fslkit
 from fslkit import training
 {textwrap.dedent(patch)}
-fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings!r})
+fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings | changes!r})
 """
         (tmp_path / "program.py").write_text(program)
         return tmp_path / "program.py"
@@ -124,9 +125,7 @@ def test_out_of_memory_names_the_setting(toy, tiny_timm, tmp_path, monkeypatch, 
 
 
 def test_mixed_precision_is_on_in_both_stages_and_trains_like_full_precision(script, tmp_path, monkeypatch):
-    losses, program = (
-        {},
-        script("""
+    patch = """
         from fslkit.models.grcd.net import GRCDNet
         embed = GRCDNet.embed
         def noting(model, maps):
@@ -134,8 +133,10 @@ def test_mixed_precision_is_on_in_both_stages_and_trains_like_full_precision(scr
                 print("autocast", torch.is_autocast_enabled(maps[0].device.type))
             return embed(model, maps)
         GRCDNet.embed = noting
-    """),
-    )
+    """
+    save_file(timm.create_model("test_vit", img_size=32).state_dict(), tmp_path / "vit.safetensors")
+    transformer = VIT | {"weights": str(tmp_path / "vit.safetensors")}  # like Swin, it has no BatchNorm
+    losses, program = {}, script(patch, **transformer)
     for precision in ("no", "bf16"):
         monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", precision)
         printed = subprocess.check_output([sys.executable, program, tmp_path / precision], text=True)
