@@ -23,10 +23,10 @@ episodes. `python scripts/reproduction.py` writes this page from the [records](.
 ## Run a cell
 
 ```sh
-fslkit train grcd --dataset cub --profile paper --out runs/grcd-cub
-fslkit evaluate runs/grcd-cub --dataset cub
+fslkit reproduce grcd --dataset cub --out runs/grcd-cub
 ```
 
+It trains with the published recipe, tests at 1 and 5 shots, and writes `results.json` in the run's folder.
 For RR-Net's tables the model is `rrnet`, `bifrn`, `frn` or `protonet`, and `--set backbone=resnet12` gives
 the second backbone.
 

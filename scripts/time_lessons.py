@@ -8,25 +8,15 @@ It needs an otherwise idle Linux machine. The executed notebooks go to out/, for
 """
 
 import json
-import os
 import sys
 import tempfile
-import time
+
+from measure import measure
 
 from fslkit.handout import lessons
 from fslkit.runner import find_notebook
 from fslkit.runs import environment
 from fslkit.storage import cache_dir, shipped, write_json
-
-
-def measure(lesson: str, cache: str) -> dict[str, int]:
-    command = [sys.executable, "-m", "fslkit", "run", lesson, "--dataset", "ucmerced"]
-    started = time.monotonic()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ | {"FSLKIT_CACHE": cache}), 0)
-    if status:
-        sys.exit(f"{lesson} failed.")
-    return {"seconds": round(time.monotonic() - started), "peak MB": usage.ru_maxrss // 1024}
-
 
 if __name__ == "__main__":
     way, *names = sys.argv[1:] or [""]
@@ -35,7 +25,8 @@ if __name__ == "__main__":
     file = shipped("figures") / "records" / "lesson-times.json"
     for path in [find_notebook(name) for name in names] or lessons():
         with tempfile.TemporaryDirectory() as empty:
-            figures = measure(path.stem, empty if way == "alone" else str(cache_dir()))
+            cache = empty if way == "alone" else str(cache_dir())
+            figures = measure("run", path.stem, "--dataset", "ucmerced", FSLKIT_CACHE=cache)
         record = json.loads(file.read_text()) if file.exists() else {}
         record[way] = dict(sorted((record.get(way, {}) | {path.stem: figures}).items()))
         write_json(file, record | {"environment": environment()})

@@ -50,6 +50,21 @@ def test_train_then_evaluate(fslkit, toy_folder, tmp_path):
         assert 20 < record["accuracy"] <= 100 and 0 < record["ci95"] < 20
 
 
+def test_one_command_trains_and_tests_a_cell_and_a_repeat_trains_nothing(fslkit, toy_folder, tmp_path):
+    command = ["reproduce", "protonet", "--dataset", toy_folder, "--out", tmp_path / "run"]
+    for change in ("size=32", "way=5", "query=2", "episodes=2", "test_episodes=700"):
+        command += ["--set", change]
+    fslkit(*command)
+    written = (tmp_path / "run" / "weights.safetensors").stat().st_mtime_ns
+    records = json.loads((tmp_path / "run" / "results.json").read_text())
+    assert [(r["shot"], r["split"], r["profile"], r["episodes"]) for r in records] == [
+        (shot, "test", "paper", 700) for shot in (1, 5)
+    ]
+    assert "5-way 5-shot, 700 episodes" in fslkit(*command)
+    assert json.loads((tmp_path / "run" / "results.json").read_text()) == records
+    assert (tmp_path / "run" / "weights.safetensors").stat().st_mtime_ns == written
+
+
 def test_data_lists_and_imports(fslkit, data_folder, tmp_path, make_folder):
     assert "ucmerced         missing" in fslkit("data")
     assert "2 classes, 16 images" in fslkit(

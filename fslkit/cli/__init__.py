@@ -20,6 +20,7 @@ app.command()(course.data)
 app.command()(own_images.classify)
 app.command()(experiments.train)
 app.command()(experiments.evaluate)
+app.command()(experiments.reproduce)
 app.command()(experiments.ablate)
 app.command()(experiments.background)
 

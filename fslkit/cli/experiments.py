@@ -15,7 +15,7 @@ def train(
     profile: options.Profile = "quick",
     seed: int = 0,
     out: Annotated[Path | None, Option(help="The run's folder. By default, one in the cache.")] = None,
-    workers: Annotated[int, Option(help="Processes that load images.")] = 0,
+    workers: options.Workers = 0,
     changes: options.Changes = None,
     bands: options.Bands = "",
     limits: options.Range = "",
@@ -79,6 +79,27 @@ def evaluate(
         results += row
     if json is not None:
         write_results(json, results)
+
+
+def reproduce(
+    model: Annotated[str, Argument(help="grcd, rrnet, bifrn, frn or protonet.")],
+    dataset: options.Dataset,
+    out: Annotated[Path, Option(help="The run's folder. Its result records go to results.json there.")],
+    seed: int = 0,
+    workers: options.Workers = 0,
+    changes: options.Changes = None,
+) -> None:
+    """Rerun a published cell: train with the paper's recipe, then test at 1 and 5 shots. It resumes."""
+    from accelerate import PartialState
+
+    from fslkit import load_dataset
+    from fslkit.data.episodes import check_episode
+
+    test = load_dataset(dataset, "paper").test
+    check_episode(test, 5, 5, test.query)  # now, and not after hours of training
+    train(model, dataset, "paper", seed, out, workers, changes)
+    if PartialState().is_main_process:
+        evaluate([str(out.expanduser().absolute())], dataset, json=out.expanduser() / "results.json")
 
 
 def ablate(

@@ -11,6 +11,7 @@ Dataset = Annotated[str, Option(help="auto, airfields, a benchmark, or a folder 
 Profile = Annotated[str, Option(help="smoke, quick or paper.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Json = Annotated[Path | None, Option(help="Write the result records here.", dir_okay=False)]
+Workers = Annotated[int, Option(help="Processes that load images.")]
 Copy = Annotated[str, Option(help="Which copy of the dataset this is, for the records.")]
 Shots = Annotated[list[int] | None, Option(help="Repeat it for several. [default: 1 and 5]")]
 Bands = Annotated[str, Option(metavar="R,G,B", help="Which bands of a multi-band TIFF, such as 4,3,2.")]
