@@ -112,10 +112,11 @@ def comparison(paper: str, results: list[Result]) -> pd.DataFrame:
 def budget(result: Result) -> str:
     if "training" not in result.facts:
         return "none"
-    recipe = result.facts["training"]["recipe"]
+    recipe, kept = (result.facts["training"][name] for name in ("recipe", "best_episode"))
     frozen = min(recipe["warmup"], recipe["episodes"])
     shape = f"{recipe['way']}-way {recipe['shot']}-shot {recipe['query']}-query"
-    return f"{recipe['episodes']} episodes, {shape}" + f", {frozen} of them frozen" * (frozen > 0)
+    stages = f", {frozen} of them frozen" * (frozen > 0)
+    return f"{recipe['episodes']} episodes, {shape}{stages}; kept episode {kept}"
 
 
 def _dataset(facts: dict[str, Any]) -> list[str]:

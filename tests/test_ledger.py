@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 def result(accuracy=60, trained=100, trained_on="flowers", **changes):
     training = {"dataset": trained_on, "profile": "paper", "seed": 0, "processes": 1, "precision": "no"}
     training |= {"recipe": asdict(Recipe(episodes=trained)), "changes": {"episodes": trained}}
+    training |= {"best_episode": trained}
     facts = {"model": "grcd", "settings": default_settings("grcd"), "training": training, "profile": "paper"}
     facts |= {"dataset": "flowers", "split": "test", "partial": False, "images": 1000, "per_class": 40}
     facts |= {"way": 5, "shot": 1, "query": 15, "episodes": 2, "seed": 0}
