@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fslkit.data.cards import load_card
+from fslkit.errors import FslkitError
 from fslkit.models.registry import default_settings
 from fslkit.results import Result, read_results
 from fslkit.storage import shipped
@@ -24,13 +25,13 @@ def published(name: str = "accuracy") -> pd.DataFrame:
     return pd.read_csv(shipped("figures") / "published" / f"{name}.csv")
 
 
-def records(*folders: Path) -> list[Result]:
+def records(*folders: str | Path) -> list[Result]:
     """The results that come with the kit, and those in the JSON files of further folders."""
-    files = [
-        file
-        for folder in [shipped("figures") / "records", *folders]
-        for file in sorted(folder.glob("*.json"))
-    ]
+    files = []
+    for folder in [shipped("figures") / "records", *folders]:
+        if not (found := sorted(Path(folder).expanduser().glob("*.json"))):
+            raise FslkitError(f"{folder} is not a folder with result records. Write them with --json.")
+        files += found
     return [result for file in files if _holds_results(file) for result in read_results(file)]
 
 

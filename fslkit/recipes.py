@@ -55,13 +55,13 @@ def default_recipe(backbone: str, images: ImageSet) -> Recipe:
     quick = replace(paper, query=3, episodes=100, cache_maps=True, val_every=10)
     if backbone in CONVNETS:
         way, epochs, phases = (30, 800, 2) if backbone == "conv4" else (15, 1200, 3)
+        way, spare = min(way, len(images.classes)), max(1, images.smallest - 5)  # what a small dataset has
         epoch = max(1, len(images) // (way * (5 + 15)))  # the episodes that hold as many images as the split
         sgd = replace(paper, warmup=0, lr=0.1, optimizer="sgd", weight_decay=5e-4, clip=0.0, augment="center")
         sgd = replace(sgd, shot=5, val_shot=5, phases=phases, chunk=0)
-        paper = replace(
-            sgd, way=way, query=15, episodes=epochs * epoch, val_every=20 * epoch, test_episodes=10_000
-        )
-        quick = replace(sgd, query=3, lr=0.02, episodes=120, val_every=30, val_episodes=100)
+        paper = replace(sgd, way=way, query=min(15, spare), test_episodes=10_000)
+        paper = replace(paper, episodes=epochs * epoch, val_every=20 * epoch)
+        quick = replace(sgd, query=min(3, spare), lr=0.02, episodes=120, val_every=30, val_episodes=100)
     tiny = replace(
         quick, shot=1, query=1, episodes=2, warmup=min(1, quick.warmup), val_every=1, val_episodes=4
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fslkit import ledger
+from fslkit import FslkitError, ledger
 from fslkit.models.registry import default_settings
 from fslkit.recipes import Recipe
 from fslkit.results import Result, read_results, write_results
@@ -60,6 +60,8 @@ def test_a_user_s_records_join_the_kit_s(tmp_path):
     write_results(tmp_path / "mine.json", [result(trained=10**6)])
     (tmp_path / "notes.json").write_text('{"not": "a result"}')
     assert ours(*ledger.records(tmp_path))["flowers", 1] == "60.00 ± 0.00"
+    with pytest.raises(FslkitError, match="typo is not a folder with result records"):
+        ledger.records(tmp_path / "typo")
 
 
 def test_a_record_s_command_makes_it_again(fslkit, toy_folder, tmp_path, monkeypatch):

@@ -175,6 +175,13 @@ def test_the_published_sgd_recipes(backbone, way, epochs, rates):
         assert ends == pytest.approx([0.1 ** (phase + 1)] * 2)
 
 
+@pytest.mark.parametrize("profile", ["quick", "paper"])
+def test_the_sgd_recipes_fit_a_small_folder(profile, tmp_path, make_folder):
+    data = load_dataset(make_folder(tmp_path, [f"c{n}" for n in range(15)], count=7), profile)
+    recipe = train("protonet", data, size=32, episodes=1).config["recipe"]
+    assert (recipe["way"], recipe["shot"], recipe["query"]) == (5, 5, 2)
+
+
 def test_the_published_two_stage_recipe():
     recipe = default_recipe("swin", load_dataset("airfields", "paper").train)
     assert (recipe.optimizer, recipe.weight_decay, recipe.clip, recipe.cache_maps) == (
