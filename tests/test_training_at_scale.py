@@ -32,11 +32,12 @@ def script(toy_folder, tiny_timm, tmp_path):
             "val_every": 2,
             "lr": 1e-3,
         }
+        settings |= changes
         program = f"""
 import os, sys, torch, fslkit
 from fslkit import training
 {textwrap.dedent(patch)}
-fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings | changes!r})
+fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings!r})
 """
         (tmp_path / "program.py").write_text(program)
         return tmp_path / "program.py"
