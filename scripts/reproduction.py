@@ -19,6 +19,7 @@ episodes. `python scripts/reproduction.py` writes this page from the [records](.
   Smoke runs never are.
 
 [Our readings](readings.md) has the published recipes, the papers' slips, and the overlap with ImageNet.
+[Lesson 11](../notebooks/11_reproduction.ipynb) measures Table 6: parameters, multiply-adds and time.
 
 ## Run a cell
 

@@ -17,6 +17,8 @@ REFERENCE = {  # the figures that the papers have too, and those of the committe
     "08": ["ablation_*"],
     "09": ["episode_umap", "cosine_matrix", "tsne_variants"],
     "10": ["grcd_rows", "bifrn_rrnet", "committed_*"],
+    "11": ["published_grcd"],
+    "12": ["committed_frozen"],
 }
 
 

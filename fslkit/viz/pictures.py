@@ -141,4 +141,5 @@ def confusion(truth: Sequence[str], predicted: Sequence[str]) -> Figure:
         counts, ax=axes, cmap="Blues", annot=len(counts) <= 25, fmt="d", cbar_kws={"label": "pictures"}
     )
     axes.tick_params("y", rotation=0)
+    plt.setp(axes.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
     return figure
