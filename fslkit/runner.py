@@ -21,6 +21,8 @@ from fslkit.settings import convert
 from fslkit.storage import shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters
+# Linux hands each large tensor's memory back to the system, and then pays to get it again. This keeps it.
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "2000000000"}
 
 
 class ThisPython(AsyncKernelManager):
@@ -31,7 +33,8 @@ class ThisPython(AsyncKernelManager):
         # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
         text_bars = "--IPKernelApp.exec_lines=import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
         quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", text_bars])
-        return KernelSpec(**quiet, env={"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"})
+        no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        return KernelSpec(**quiet, env=no_bars | REUSE_MEMORY)
 
 
 def find_notebook(name: str) -> Path:

@@ -11,7 +11,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import timm
 import torch
@@ -27,7 +30,7 @@ from fslkit.storage import shipped, write_json
 
 @contextmanager
 def empty_cache() -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as os.environ["FSLKIT_CACHE"]:
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, FSLKIT_CACHE=folder):
         yield
 
 
@@ -39,7 +42,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
             start = time.perf_counter()
             work()
             times.append(time.perf_counter() - start)
-    return sorted(times)[repeats // 2]
+    return median(times)
 
 
 def peak_megabytes() -> float:
@@ -83,7 +86,7 @@ def easyfsl(images: ImageSet) -> dict[str, float]:
     model, record = build("frozen-swin", metric="euclidean"), {}
     with empty_cache():
         features = encode(model, images).clone()
-    dataset = FeaturesDataset(images.labels.tolist(), features)
+    dataset = FeaturesDataset(images.labels.tolist(), features, list(images.classes))
 
     def theirs(shot: int) -> float:
         sampler = Sampler(dataset, n_way=5, n_shot=shot, n_query=15, n_tasks=2000)
@@ -128,14 +131,19 @@ def grcd(images: ImageSet) -> dict[str, float]:
 
 def scaling(images: ImageSet) -> dict[str, float]:
     """Conv-4 ProtoNet with ten times the images, and with ten times the episodes."""
-    model, record = build("protonet"), {}
-    few, many = (seconds(lambda n=n: encode(model, images.first(n)), 3) for n in (10, 100))
-    record["600 / 60 images"] = many / few
+    model = build("protonet")
     features = encode(model, images, cache=False)
-    few, many = (
-        seconds(lambda n=n: evaluate(model, images, episodes=n, features=features), 3) for n in (2000, 20_000)
-    )
-    return record | {"20,000 / 2,000 episodes": many / few}
+
+    def tenfold(work: Callable[[int], object], n: int) -> float:
+        """The median of nine ratios. The sizes take turns, since a machine's speed drifts."""
+        return median(seconds(partial(work, 10 * n)) / seconds(partial(work, n)) for _ in range(9))
+
+    return {
+        "600 / 60 images": tenfold(lambda n: encode(model, images.first(n)), 10),
+        "20,000 / 2,000 episodes": tenfold(
+            lambda n: evaluate(model, images, episodes=n, features=features), 2000
+        ),
+    }
 
 
 def main() -> None:
