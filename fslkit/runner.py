@@ -31,8 +31,10 @@ class ThisPython(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
-        text_bars = "--IPKernelApp.exec_lines=import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
-        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", text_bars])
+        text_bars = "import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
+        fewer_sweeps = "import gc; gc.set_threshold(50_000); del gc"  # they slow torch's import
+        start = f"--IPKernelApp.exec_lines={text_bars}; {fewer_sweeps}"
+        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", start])
         no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
         return KernelSpec(**quiet, env=no_bars | REUSE_MEMORY)
 

@@ -1,7 +1,7 @@
 """Time the lessons on UC Merced at quick: `python scripts/time_lessons.py WAY [LESSON...]`.
 
 in-order  one after another. Start it with an empty FSLKIT_CACHE.
-again     the same, once in-order has filled the cache
+again     all in one command, as `make figures` does, once in-order has filled the cache
 alone     each from an empty cache of its own
 
 It needs an otherwise idle Linux machine. The executed notebooks go to out/, for store_outputs.py.
@@ -23,10 +23,11 @@ if __name__ == "__main__":
     if way not in ("in-order", "again", "alone"):
         sys.exit(__doc__)
     file = shipped("figures") / "records" / "lesson-times.json"
-    for path in [find_notebook(name) for name in names] or lessons():
+    each = {path.stem: [path.stem] for path in [find_notebook(name) for name in names] or lessons()}
+    for label, chosen in ({"all": []} if way == "again" else each).items():
         with tempfile.TemporaryDirectory() as empty:
             cache = empty if way == "alone" else str(cache_dir())
-            figures = measure("run", path.stem, "--dataset", "ucmerced", FSLKIT_CACHE=cache)
+            figures = measure("run", *chosen, "--dataset", "ucmerced", FSLKIT_CACHE=cache)
         record = json.loads(file.read_text()) if file.exists() else {}
-        record[way] = dict(sorted((record.get(way, {}) | {path.stem: figures}).items()))
+        record[way] = dict(sorted((record.get(way, {}) | {label: figures}).items()))
         write_json(file, record | {"environment": environment()})
