@@ -32,7 +32,8 @@ class ThisPython(AsyncKernelManager):
     def kernel_spec(self) -> KernelSpec:
         # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
         text_bars = "import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
-        fewer_sweeps = "import gc; gc.set_threshold(50_000); del gc"  # they slow torch's import
+        # Sweeping torch's many objects for garbage takes seconds, on import and again on exit.
+        fewer_sweeps = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
         start = f"--IPKernelApp.exec_lines={text_bars}; {fewer_sweeps}"
         quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", start])
         no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
