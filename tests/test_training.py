@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build, evaluate, load_dataset, load_run, paired, train, training
+from fslkit import FslkitError, build, encode, evaluate, load_dataset, load_run, paired, train, training
 from fslkit.models.base import FewShotModel
 from fslkit.recipes import default_recipe
 
@@ -159,6 +159,14 @@ def test_what_cannot_be_trained_is_refused(toy, tmp_path, make_folder):
         train("protonet", load_dataset(make_folder(tmp_path, "abc")))
     with pytest.raises(FslkitError, match="lr must be at least 0"):
         train("protonet", toy, lr=-1)
+
+
+def test_the_splits_that_a_small_folder_lacks_name_the_cause(tmp_path, make_folder):
+    data = load_dataset(make_folder(tmp_path, "abc"))
+    with pytest.raises(FslkitError, match="no val classes.*frozen"):
+        data.val.examples(5)
+    with pytest.raises(FslkitError, match="no train classes.*frozen"):
+        encode(build("protonet"), data.train)
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,16 @@ class ImageSet:
     def has_masks(self) -> bool:
         return self.dataset == "airfields" or (bool(self.prepare.boxes) and not self.prepare.crop)
 
+    def _check_not_empty(self) -> None:
+        if not self.paths:
+            raise FslkitError(
+                f"{self.dataset} has no {self.split} classes, since a split needs 15 classes in all. "
+                "The frozen models of lessons 1 and 12 need only the test classes."
+            )
+
     def examples(self, count: int) -> tuple[list[int], list[str]]:
         """The index of the first image of each of the first classes, and those classes' names."""
+        self._check_not_empty()
         return np.unique(self.labels, return_index=True)[1][:count].tolist(), self.classes[:count]
 
     def first(self, count: int) -> "ImageSet":
@@ -90,6 +98,7 @@ class ImageSet:
         return replace(self, paths=paths, labels=self.labels[kept], fingerprint=fingerprint)
 
     def read(self, index: int) -> Image.Image:
+        self._check_not_empty()
         return self.prepare(self.paths[index])
 
     def mask(self, index: int) -> Image.Image:
