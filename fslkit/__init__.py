@@ -1,17 +1,21 @@
 """Few-shot image classification, thin enough to read beside the papers.
 
-The names below are imported on first use, so that `import fslkit` does not load torch.
+The core is `data/`, `models/` and the files beside this one. `analysis/`, `apply/`, `course/`, `viz/` and
+`cli/` are built on it. The names below are imported on first use, so `import fslkit` does not load torch.
 """
 
+import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-_HOMES = {
-    "Classifier": "classifier",
+_HOMES = {  # `fslkit.NAME` -> the module that defines it
+    "Classifier": "apply.classifier",
     "FslkitError": "errors",
-    "Lesson": "lesson",
+    "Lesson": "course.lesson",
     "build": "models.registry",
     "encode": "features",
     "evaluate": "evaluation",
@@ -22,6 +26,10 @@ _HOMES = {
     "sample_episodes": "data.episodes",
     "train": "training",
 }
+_MODULES = {  # short names for the modules that the lessons import
+    f"fslkit.{name}": f"fslkit.analysis.{name}"
+    for name in ("ablations", "background", "embeddings", "inspection", "ledger", "saliency")
+}
 __all__ = list(_HOMES)
 
 
@@ -29,3 +37,19 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fslkit' has no attribute {name!r}")
     return getattr(import_module(f"fslkit.{_HOMES[name]}"), name)
+
+
+class _ShortNames:
+    """Lets `import` find the names in `_MODULES`. It gives the module itself, and not a copy."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in _MODULES else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(_MODULES[module.__name__])
+
+
+sys.meta_path.append(_ShortNames())

@@ -11,8 +11,9 @@ from tqdm.auto import tqdm
 from fslkit.data.cards import loose
 from fslkit.data.episodes import check_episode, episode_batches
 from fslkit.data.imageset import ImageSet
+from fslkit.devices import inference
 from fslkit.errors import FslkitError, check_at_least
-from fslkit.features import encode, inference
+from fslkit.features import encode
 from fslkit.models.base import FewShotModel
 from fslkit.results import Result
 from fslkit.runs import Run, environment

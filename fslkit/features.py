@@ -1,8 +1,7 @@
 """Images -> features, computed once and kept in the cache."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from tqdm.auto import tqdm
 
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
+from fslkit.devices import inference
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel
 from fslkit.storage import atomic, cache_dir, digest
@@ -19,19 +19,6 @@ from fslkit.storage import atomic, cache_dir, digest
 BATCH = 8
 SMALL_SPLIT = 2000  # evaluation stores a frozen backbone's maps (0.45 MB an image for Swin-T) up to this size
 Compute = Callable[[range], list[Tensor]]  # image indices -> tensors with a row for each
-
-
-@contextmanager
-def inference(module: nn.Module) -> Iterator[torch.device]:
-    """Eval mode on the best device, without gradients. Afterwards the module is as it was."""
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    home, was_training = next(module.parameters()).device, module.training
-    try:
-        with torch.no_grad():
-            module.to(device).eval()
-            yield device
-    finally:
-        module.to(home).train(was_training)
 
 
 def weights_digest(module: nn.Module) -> str:
@@ -91,7 +78,7 @@ def _cached(compute: Compute, images: ImageSet, key: tuple[object, ...]) -> list
 
     probe = compute(range(1))
     first, shapes = flat(probe)[0], [part.shape[1:] for part in probe]
-    file = cache_dir() / "features" / f"{digest(key, images.fingerprint, shapes)}.npy"
+    file = cache_dir() / "features" / f"{digest(key, images.fingerprint, images.framing, shapes)}.npy"
     with FileLock(file.with_suffix(".lock")):
         if not file.exists() or np.abs(np.load(file, "r")[0] - first).max() > 1e-3 * np.abs(first).max():
             with atomic(file) as temporary, temporary.open("wb") as stream:

@@ -3,13 +3,23 @@
 import hashlib
 import json
 import os
+import platform
+import re
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from platformdirs import user_cache_path
+
+from fslkit.errors import FslkitError
+
+UNFINISHED = ".unfinished-"
+HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:6]
 
 
 def data_dir() -> Path:
@@ -29,13 +39,46 @@ def shipped(folder: str) -> Path:
 
 
 @contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that is removed afterwards. If a kill prevents that, the next call here does it."""
+    clear_unfinished(parent)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=f"{UNFINISHED}{HOST}-{os.getpid()}-") as scratch:
+        yield Path(scratch)
+
+
+def clear_unfinished(parent: Path) -> None:
+    """Remove the scratch folders of dead processes. Those of another machine count as dead after a day."""
+    for folder in parent.glob(f"{UNFINISHED}*"):
+        with suppress(OSError):  # another process is removing it too
+            here = re.match(rf"{UNFINISHED}{HOST}-(\d+)-", folder.name)
+            if not psutil.pid_exists(int(here[1])) if here else time.time() - folder.stat().st_mtime > 86400:
+                shutil.rmtree(folder)
+
+
+@contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """A temporary path for a file or folder, which becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as scratch:
-        temporary = Path(scratch) / target.name
+    with scratch_folder(target.parent) as scratch:
+        temporary = scratch / target.name
         yield temporary
         temporary.replace(target)
+
+
+def check_output(target: Path, kind: str, is_ours: Callable[[Path], bool]) -> None:
+    """The rule for every output: only a file of the kind that is being written may be replaced.
+
+    A command calls this before it starts work. `is_ours` reads the file, and may raise if it cannot.
+    """
+    nearest = next(folder for folder in target.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise FslkitError(f"Cannot write {target}, since {nearest} is not a writable folder.")
+    try:
+        free = not target.exists() or (target.is_file() and (not target.stat().st_size or is_ours(target)))
+    except Exception:  # whatever a reader raises about another kind of file
+        free = False
+    if not free:
+        raise FslkitError(f"{target} exists, and is not {kind}. Choose another name, or remove it yourself.")
 
 
 def write_json(target: Path, value: Any) -> None:

@@ -169,7 +169,7 @@ class Trainer:
             torch.manual_seed(derived_seed(self.seed, step, 1 + accelerator.process_index))  # for dropout
             optimizer.param_groups[0]["lr"] = recipe.rate(step)
             logits = wrapped(support, support_labels, query)  # Algorithm 3, lines 2-9
-            loss = F.cross_entropy(logits, query_labels) + self.model.penalty  # Eq. 21-22
+            loss = F.cross_entropy(logits, query_labels)  # Eq. 21-22
             if not accelerator.reduce(loss.detach()).isfinite():
                 self.save("diverged")
                 raise FslkitError(

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 from fslkit import build, encode, evaluate, load_dataset, sample_episodes
+from fslkit.apply.classifier import REFINE
 from fslkit.calibration import calibrate, calibration_for, shipped_calibration
-from fslkit.classifier import REFINE
 from fslkit.data.transforms import Pictures
 from fslkit.evaluation import score_episodes
 from fslkit.models.aerial import join

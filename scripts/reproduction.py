@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fslkit import ledger
+from fslkit.analysis import ledger
 from fslkit.storage import shipped
 
 PAGE = """# Reproduction

@@ -13,8 +13,8 @@ import tempfile
 
 from measure import measure
 
-from fslkit.handout import lessons
-from fslkit.runner import find_notebook
+from fslkit.course.handout import lessons
+from fslkit.course.runner import find_notebook
 from fslkit.runs import environment
 from fslkit.storage import cache_dir, shipped, write_json
 

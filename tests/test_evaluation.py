@@ -7,8 +7,8 @@ from PIL import Image
 from scipy import stats
 
 from fslkit import FslkitError, build, encode, evaluate, load_dataset, paired, sample_episodes
+from fslkit.analysis.inspection import watch
 from fslkit.data.transforms import Pictures
-from fslkit.inspection import watch
 from fslkit.results import read_results, write_results
 
 

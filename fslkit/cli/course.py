@@ -20,7 +20,7 @@ def run(
     out: Annotated[Path, Option(help="Where the figures and executed notebooks go.")] = Path("out"),
 ) -> None:
     """Run the lessons, all by default, and write their figures. -p sets a notebook parameter."""
-    from fslkit.runner import run_notebooks
+    from fslkit.course.runner import run_notebooks
 
     names, parameters, rest = [], {"dataset": dataset, "profile": profile}, list(words or [])
     while rest:  # Typer has no repeatable option of two values
@@ -40,7 +40,7 @@ def notebooks(
     student: Annotated[bool, Option("--student", help="Remove the solutions and the outputs.")] = False,
 ) -> None:
     """Copy the lessons out of the package."""
-    from fslkit.handout import copy_lessons
+    from fslkit.course.handout import copy_lessons
 
     print(f"Copied {copy_lessons(folder, repo, student)} lessons to {folder}.")
 

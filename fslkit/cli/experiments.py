@@ -116,7 +116,8 @@ def ablate(
     changes: options.Changes = None,
 ) -> None:
     """Train and test a grid of variants. Repeat the command to go on after an interruption."""
-    from fslkit import ablations, load_dataset
+    from fslkit import load_dataset
+    from fslkit.analysis import ablations
     from fslkit.results import write_results
 
     data, shots = load_dataset(dataset, profile), shot or [1, 5]
@@ -140,7 +141,7 @@ def background(
 ) -> None:
     """Measure how much of each saliency map lies on the object."""
     from fslkit import load_dataset, load_run
-    from fslkit.background import background_records, share_table
+    from fslkit.analysis.background import background_records, share_table
     from fslkit.storage import write_json
 
     check_at_least(2, episodes=episodes)

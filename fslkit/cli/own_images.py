@@ -15,7 +15,7 @@ from fslkit.errors import FslkitError
 from fslkit.storage import atomic
 
 if TYPE_CHECKING:
-    from fslkit.classifier import Classifier, Prediction
+    from fslkit.apply.classifier import Classifier, Prediction
 
 FORMULA = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that starts with one of these
 UNKNOWN = "none of these"

@@ -54,6 +54,9 @@ class ImageSet:
     paths: list[Path]  # class after class
     labels: np.ndarray  # an index into `classes` for each path
     fingerprint: str  # of the labels and the pictures, wherever those are stored
+    framing: str = "crop"  # "crop" shows a model the middle square, as the papers do. "whole" shows it all.
+    flips: bool = True  # does a mirrored picture keep its class?
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's own: see `recipes`
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -66,6 +69,11 @@ class ImageSet:
         dataset = self.dataset + " (partial copy)" * self.partial
         split = f"{self.split} classes" + " (list unconfirmed)" * (not self.confirmed)
         return f"{dataset}, {split}, {self.profile.name}"
+
+    @property
+    def names(self) -> list[str]:
+        """Each class in words, for the methods that read names."""
+        return self.classes
 
     @property
     def smallest(self) -> int:

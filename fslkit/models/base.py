@@ -1,5 +1,6 @@
 """The interface of every method, and the grouping by label that they share."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,13 +11,19 @@ from torch.utils.checkpoint import checkpoint
 from fslkit.errors import FslkitError
 from fslkit.models.backbones import Backbone
 
+Inputs = Tensor | list[Tensor]  # images, or their backbone maps
+
 
 class FewShotModel(nn.Module):
-    """A backbone, the method's per-image layers (`embed`), and its comparison (`score`)."""
+    """A backbone, the method's per-image layers (`embed`), and its comparison (`score`).
+
+    A method that sets `adapts` defines `adapt` in the place of `score`.
+    """
 
     transductive = False  # does a query's score depend on the other queries?
+    adapts = False  # does it need each episode's pictures, and gradients?
+    uses_names = False  # does `score` or `adapt` take `names`, a word or phrase for each class?
     cacheable = True  # does the backbone see the plain image, so that its maps can be stored?
-    penalty: Tensor | float = 0.0  # an extra training loss, left here by the last `score`
     chunk = 0  # in training, hold the activations of only this many images at a time
     name: str  # `build` fills in these two
     settings: dict[str, Any]
@@ -24,6 +31,8 @@ class FewShotModel(nn.Module):
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.backbone = backbone
+
+    # What a method defines
 
     def embed(self, maps: list[Tensor]) -> Tensor:
         """Backbone maps, each [B, C, H, W] -> features [B, *]. By default the last map as one vector."""
@@ -35,35 +44,104 @@ class FewShotModel(nn.Module):
 
     def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         """Features [..., S, *], labels [..., S] in 0..N-1, features [..., Q, *] -> logits [..., Q, N]."""
-        raise NotImplementedError
+        raise FslkitError(f"{type(self).__name__} defines no `score`. Define it, or `adapt` with `adapts`.")
+
+    def adapt(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
+        """One episode's images [S, 3, H, W], labels [S] and images [Q, 3, H, W] -> logits [Q, N]."""
+        raise FslkitError(f"{type(self).__name__} sets `adapts`, but defines no `adapt`.")
+
+    def penalty(self, support: Tensor, support_labels: Tensor) -> Tensor | float:
+        """An extra training loss, from the support as `score` or `adapt` gets it."""
+        return 0.0
 
     def vector(self, features: Tensor) -> Tensor:
-        """Features [B, *] -> one unit vector an image, for looking at the space. `score` does not use it."""
+        """Features [B, *] -> one unit vector an image, for transduction and for looking at the space."""
         return F.normalize(features.flatten(1), dim=1)
-
-    @property
-    def chunkable(self) -> bool:
-        """A training BatchNorm must see the whole episode: a chunk's statistics would give its class away."""
-        return not any(isinstance(part, nn.BatchNorm2d) and part.training for part in self.modules())
 
     def tracked(self) -> dict[str, float]:
         """Learned values for training to log at each validation."""
         return {}
 
+    @staticmethod
+    def unused(settings: Mapping[str, Any]) -> dict[str, str]:
+        """Each setting that can have no effect beside these others -> what would give it one."""
+        return {}
+
+    # What training, evaluation and the classifier call
+
     def forward(
-        self, support: Tensor | list[Tensor], support_labels: Tensor, query: Tensor | list[Tensor]
+        self, support: Inputs, support_labels: Tensor, query: Inputs, names: Sequence[str] = ()
     ) -> Tensor:
         """One episode of images, or of their cached backbone maps -> logits [Q, N]."""
+        support, query = self._represent_together(support, query)
+        return self.answer(support, support_labels, query, names)
+
+    def loss(
+        self, support: Inputs, labels: Tensor, query: Inputs, truth: Tensor, names: Sequence[str] = ()
+    ) -> tuple[Tensor, Tensor]:
+        """The training loss of one episode, whose queries have the labels `truth`, and its logits."""
+        support, query = self._represent_together(support, query)
+        logits = self.answer(support, labels, query, names)
+        with torch.autocast(query.device.type, enabled=False):
+            return F.cross_entropy(logits, truth) + self.penalty(support, labels), logits
+
+    def represent(self, images: Tensor) -> Tensor:
+        """What `answer` needs of each image: its features, or the image itself if the method adapts."""
+        return images if self.adapts else self.encode(images)
+
+    def answer(self, support: Tensor, labels: Tensor, query: Tensor, names: Sequence[str] = ()) -> Tensor:
+        """One episode, as `represent` gives it -> logits [Q, N], for every kind of method."""
+        if self.uses_names and not names:
+            raise FslkitError(f"{type(self).__name__} needs the names of the classes. Give `names`.")
+        extra = {"names": list(names)} if self.uses_names else {}
+        if not self.adapts:
+            with torch.autocast(query.device.type, enabled=False):  # distances and solves need float32
+                return self.score(support, labels, query, **extra)
+        if self.training:
+            with torch.enable_grad():
+                return self.adapt(support, labels, query, **extra)
+        before = {name: value.clone() for name, value in self.state_dict().items()}
+        try:
+            with torch.enable_grad():
+                return self.adapt(support, labels, query, **extra).detach()
+        finally:  # what one test episode taught the model must not reach the next
+            self.load_state_dict(before)
+            self.eval().zero_grad()
+
+    @property
+    def chunkable(self) -> bool:
+        """A training BatchNorm must see the whole episode: a chunk's statistics would give its class away."""
+        norms = (nn.BatchNorm1d, nn.BatchNorm2d)
+        return not self.adapts and not any(isinstance(m, norms) and m.training for m in self.modules())
+
+    def _represent_together(self, support: Inputs, query: Inputs) -> tuple[Tensor, Tensor]:
         if not (isinstance(support, Tensor) and isinstance(query, Tensor)):
-            features = self.embed([torch.cat(pair) for pair in zip(support, query)])
+            both, count = self.embed([torch.cat(pair) for pair in zip(support, query)]), len(support[0])
         elif 0 < self.chunk < len(support) + len(query) and self.chunkable:
-            chunks = torch.cat([support, query]).split(self.chunk)  # the backward pass encodes each again
-            features = torch.cat([checkpoint(self.encode, part, use_reentrant=False) for part in chunks])
+            both, count = self._encode_in_chunks(torch.cat([support, query])), len(support)
         else:
-            features = self.encode(torch.cat([support, query]))
-        count = len(support_labels)
-        with torch.autocast(features.device.type, enabled=False):  # distances and solves need float32
-            return self.score(features[:count].float(), support_labels, features[count:].float())
+            both, count = self.represent(torch.cat([support, query])), len(support)
+        both = both.to(torch.promote_types(both.dtype, torch.float32))
+        return both[:count], both[count:]
+
+    def _encode_in_chunks(self, images: Tensor) -> Tensor:
+        """The backward pass encodes each chunk again, and must drop the same paths as the forward pass.
+
+        So each chunk gets a seed. `checkpoint` would replay the random state itself, but not on MPS.
+        """
+
+        def seeded(chunk: Tensor, seed: int) -> Tensor:
+            torch.manual_seed(seed)
+            return self.encode(chunk)
+
+        chunks = images.split(self.chunk)
+        seeds = torch.randint(2**31, (len(chunks),)).tolist()
+        return torch.cat(
+            [
+                checkpoint(seeded, *one, use_reentrant=False, preserve_rng_state=False)
+                for one in zip(chunks, seeds)
+            ]
+        )
 
 
 def membership(labels: Tensor) -> Tensor:

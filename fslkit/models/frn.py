@@ -52,6 +52,9 @@ class FRN(FewShotModel):
 
     def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         pools, real = class_pools(support, support_labels)
-        self.penalty = self.orthogonality * overlap(pools, real) if self.training else 0.0
         error = (self.reconstruct(pools, real, query) - query.unsqueeze(-4)).square().sum(-1)
         return -self.scale * error.mean(-1).mT  # error: [..., N, Q, M]
+
+    def penalty(self, support: Tensor, support_labels: Tensor) -> Tensor:
+        """The auxiliary loss, which pushes the classes' tokens apart."""
+        return self.orthogonality * overlap(*class_pools(support, support_labels))

@@ -78,7 +78,7 @@ def test_frn_penalises_overlap_between_classes_in_training_only():
     pairs = [F.cosine_similarity(a, b, 0) ** 2 for a, i in tokens for b, j in tokens if i != j]
     assert_close(overlap(*class_pools(support, LABELS)), sum(pairs) / len(pairs))
     model.train().score(support, LABELS, support)
-    assert_close(model.penalty, 0.03 * sum(pairs) / len(pairs))
+    assert_close(model.penalty(support, labels), 0.03 * sum(pairs) / len(pairs))
     model.eval().score(support, LABELS, support)
     assert model.penalty == 0
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from fslkit import build
-from fslkit.inspection import count_multiply_adds, count_parameters, watch
+from fslkit.analysis.inspection import count_multiply_adds, count_parameters, watch
 from fslkit.models.grcd.grc import GRCBlock, SpatialGate
 from fslkit.models.grcd.igr import IGR
 from fslkit.models.grcd.pdm import PDM

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from fslkit.analysis.saliency import eigen_cam, grad_cam, grcd_maps
 from fslkit.data.episodes import sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
@@ -21,7 +22,6 @@ from fslkit.models.grcd.net import GRCDNet
 from fslkit.models.registry import build
 from fslkit.results import interval
 from fslkit.runs import Run, environment
-from fslkit.saliency import eigen_cam, grad_cam, grcd_maps
 
 FORMAT = 1
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fslkit.embeddings import project, quality
+from fslkit.analysis.embeddings import project, quality
 
 LABELS = np.repeat(range(3), 8)
 VECTORS = 10 * np.eye(3, 6)[LABELS] + np.random.RandomState(0).normal(size=(24, 6))

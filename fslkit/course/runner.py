@@ -14,9 +14,9 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
+from fslkit.course.handout import lessons
 from fslkit.data.datasets import load_dataset
 from fslkit.errors import FslkitError, check_name
-from fslkit.handout import lessons
 from fslkit.settings import convert
 from fslkit.storage import shipped
 

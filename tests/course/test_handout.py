@@ -4,7 +4,7 @@ import subprocess
 import nbformat
 import pytest
 
-from fslkit.handout import has_tag, lessons
+from fslkit.course.handout import has_tag, lessons
 
 
 def first_cell(path):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fslkit import FslkitError, build, training
-from fslkit.ablations import GRIDS, Effect, ablate, accuracies, effects
+from fslkit.analysis.ablations import GRIDS, Effect, ablate, accuracies, effects
 from fslkit.results import Result
 
 

@@ -11,8 +11,8 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
+from fslkit.analysis.inspection import watch
 from fslkit.errors import FslkitError
-from fslkit.inspection import watch
 from fslkit.models.base import FewShotModel, to_tokens
 from fslkit.models.grcd.net import GRCDNet
 from fslkit.models.grcd.pdm import three_means

@@ -11,7 +11,7 @@ from fslkit.models.registry import default_settings
 from fslkit.recipes import Recipe
 from fslkit.results import Result, read_results, write_results
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def result(accuracy=60, trained=100, trained_on="flowers", **changes):

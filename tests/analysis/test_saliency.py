@@ -7,10 +7,10 @@ from pytorch_grad_cam import EigenCAM
 from torch.testing import assert_close
 
 from fslkit import build, load_dataset, train
-from fslkit.background import background_records, centre_prior, object_share, share_table
+from fslkit.analysis.background import background_records, centre_prior, object_share, share_table
+from fslkit.analysis.inspection import watch
+from fslkit.analysis.saliency import SignedEigenCAM, Tapped, eigen_cam, grad_cam, grcd_maps
 from fslkit.data.transforms import Pictures
-from fslkit.inspection import watch
-from fslkit.saliency import SignedEigenCAM, Tapped, eigen_cam, grad_cam, grcd_maps
 
 LABELS = torch.arange(3)
 

@@ -12,7 +12,8 @@ from safetensors.torch import save_file
 from sklearn.base import clone
 from torch.testing import assert_close
 
-from fslkit import Classifier, FslkitError, build, classifier, list_pictures, train
+from fslkit import Classifier, FslkitError, build, list_pictures, train
+from fslkit.apply import classifier
 from fslkit.calibration import Calibration, calibrate, calibration_for
 from fslkit.models.balance import balanced_score
 

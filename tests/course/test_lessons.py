@@ -6,9 +6,9 @@ import nbformat
 import pytest
 
 from fslkit import Lesson
-from fslkit.handout import has_tag as tagged
-from fslkit.handout import lessons
-from fslkit.runner import STANDARD, parameters_of, run_notebooks
+from fslkit.course.handout import has_tag as tagged
+from fslkit.course.handout import lessons
+from fslkit.course.runner import STANDARD, parameters_of, run_notebooks
 
 every_lesson = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
 

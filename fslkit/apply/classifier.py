@@ -19,8 +19,9 @@ from fslkit.calibration import Calibration, calibration_for, shipped_calibration
 from fslkit.data.folders import Sources, class_folders, list_pictures
 from fslkit.data.images import Reader, Source
 from fslkit.data.transforms import centre_crop, to_batch
+from fslkit.devices import inference
 from fslkit.errors import FslkitError
-from fslkit.features import BATCH, inference
+from fslkit.features import BATCH
 from fslkit.models.balance import balanced_score
 from fslkit.models.base import FewShotModel
 from fslkit.models.frozen import FrozenPrototypes

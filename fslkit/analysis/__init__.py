@@ -1,0 +1,1 @@
+"""Questions about models: comparisons, ablations, saliency and the published tables."""

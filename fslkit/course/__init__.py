@@ -1,0 +1,1 @@
+"""What the notebooks need: the lesson helper, hand-outs and the runner."""
