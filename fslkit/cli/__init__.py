@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fslkit.cli import course, experiments, own_images
+from fslkit.cli import course, data, experiments, own_images
 from fslkit.errors import FslkitError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"ignore_unknown_options": True})(course.run)
 app.command()(course.notebooks)
-app.command()(course.data)
+app.command()(data.data)
 app.command()(own_images.classify)
 app.command()(experiments.train)
 app.command()(experiments.evaluate)

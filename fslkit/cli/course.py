@@ -43,29 +43,3 @@ def notebooks(
     from fslkit.course.handout import copy_lessons
 
     print(f"Copied {copy_lessons(folder, repo, student)} lessons to {folder}.")
-
-
-def data(
-    name: Annotated[str | None, Argument(help="The dataset to get. Leave it out to list them.")] = None,
-    source: Annotated[Path | None, Option("--from", help="An archive or folder that you have.")] = None,
-) -> None:
-    """List the datasets, or get one."""
-    from fslkit.data.cards import benchmark_names, card_names, load_card
-    from fslkit.data.install import install, is_present
-    from fslkit.storage import data_dir
-
-    if source is not None and name not in benchmark_names():
-        raise FslkitError(f"--from needs the name of a benchmark: {', '.join(card_names())}.")
-    if name is None:
-        print(f"Data folder: {data_dir()}\n{'airfields':<17}built in")
-        for known in card_names():
-            print(f"{known:<17}{'present' if is_present(known) else 'missing. ' + load_card(known).source}")
-        return
-    from fslkit.data.datasets import load_dataset
-
-    if source is not None:
-        install(load_card(name), source.expanduser().resolve())
-    print(load_dataset(name, "paper"))
-    if name in benchmark_names():
-        card = load_card(name)
-        print(f"Split: {card.split_status}\nTerms: {card.terms}\nCite: {card.citation}")
