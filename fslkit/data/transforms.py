@@ -1,6 +1,6 @@
 """Pictures -> the tensors that a backbone takes, with or without the papers' augmentation."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import SimpleNamespace
 from typing import Protocol
@@ -14,7 +14,9 @@ from fslkit.data.imageset import ImageSet
 from fslkit.errors import check_name
 
 AUGMENTATIONS = ("none", "center", "crop")
+FRAMINGS = ("whole", "crop")
 KEPT_PIXELS = 80_000_000  # resized training pictures stay in memory up to this many, about 320 MB
+Step = Callable[[Image.Image], Image.Image]
 
 
 class View(Protocol):
@@ -32,37 +34,71 @@ def centre_crop(picture: Image.Image, view: View) -> Image.Image:
     return v2.CenterCrop(view.size)(v2.Resize(view.resize)(picture))
 
 
+def whole(picture: Image.Image, view: View) -> Image.Image:
+    """All of the picture, stretched to the square."""
+    return picture.resize((view.size, view.size), Image.Resampling.BILINEAR, reducing_gap=8)
+
+
+def frame(picture: Image.Image, view: View, framing: str) -> Image.Image:
+    """The square that a backbone sees: the `whole` picture, or the papers' `crop` of its middle."""
+    check_name("framing", framing, FRAMINGS)
+    return whole(picture, view) if framing == "whole" else centre_crop(picture, view)
+
+
+def transform(view: View, augment: str = "none", framing: str = "crop", flips: bool = True) -> Step:
+    """All that is done to one picture. The random choices come from torch's generator.
+
+    `none` only frames it. `center` adds a flip, if `flips`, and colour jitter (RR-Net).
+    `crop` takes a random resized crop in the place of the frame, with the same flip and jitter (GRCD-Net).
+    """
+    return v2.Compose([_to_square(view, augment, framing), *_variations(augment, flips)])
+
+
+def _to_square(view: View, augment: str, framing: str) -> Step:
+    check_name("augmentation", augment, AUGMENTATIONS)
+    if augment == "crop":
+        return v2.RandomResizedCrop(view.size)
+    sizes = SimpleNamespace(resize=view.resize, size=view.size)  # a loader's worker needs no backbone
+    return partial(frame, view=sizes, framing=framing)
+
+
+def _variations(augment: str, flips: bool) -> list[Step]:
+    if augment == "none":
+        return []
+    jitter = v2.ColorJitter(0.4, 0.4, 0.4)
+    return [v2.RandomHorizontalFlip(), jitter] if flips else [jitter]
+
+
 def to_batch(pictures: Iterable[Image.Image]) -> Tensor:
     """[B, 3, H, W] in 0..1."""
     return torch.stack([v2.functional.pil_to_tensor(picture) for picture in pictures]) / 255
 
 
 class Pictures:
-    """`pictures(indices)` gives [B, 3, size, size] in 0..1.
+    """`pictures(indices)` gives [B, 3, size, size] in 0..1, through the steps of `transform`.
 
-    `none` resizes and crops the centre. `center` adds a flip and colour jitter (RR-Net).
-    `crop` takes a random resized crop instead of the centre, with the same flip and jitter (GRCD-Net).
+    With `keep`, each is read and resized only once, as far as memory allows. A random crop cannot be kept.
     """
 
-    def __init__(self, images: ImageSet, view: View, augment: str = "none") -> None:
-        check_name("augmentation", augment, AUGMENTATIONS)
+    def __init__(self, images: ImageSet, view: View, augment: str = "none", keep: bool = False) -> None:
         self.images = images
-        self.centre = partial(centre_crop, view=SimpleNamespace(resize=view.resize, size=view.size))
-        self.crop = v2.RandomResizedCrop(view.size) if augment == "crop" else self.centre
-        jitter = v2.Compose([v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4)])
-        self.finish = v2.Identity() if augment == "none" else jitter
+        self.frame = _to_square(view, "none", images.framing)
+        self.to_square = _to_square(view, augment, images.framing)
+        self.variations = _variations(augment, images.flips)
         self.kept: dict[int, Image.Image] = {}
-        self.room = KEPT_PIXELS // view.size**2 if augment == "center" else 0
+        self.room = KEPT_PIXELS // view.size**2 if keep and augment != "crop" else 0
 
     def __call__(self, indices: Iterable[int] | Tensor) -> Tensor:
-        return to_batch(self.finish(self._cropped(int(index))) for index in indices)
+        return to_batch(self._picture(int(index)) for index in indices)
 
     def masks(self, indices: Iterable[int] | Tensor) -> Tensor:
         """[B, size, size] in 0..1: where the object is in each picture, without augmentation."""
-        return to_batch(self.centre(self.images.mask(int(index))) for index in indices)[:, 0]
+        return to_batch(self.frame(self.images.mask(int(index))) for index in indices)[:, 0]
 
-    def _cropped(self, index: int) -> Image.Image:
-        picture = self.kept.get(index) or self.crop(self.images.read(index))
+    def _picture(self, index: int) -> Image.Image:
+        picture = self.kept.get(index) or self.to_square(self.images.read(index))
         if len(self.kept) < self.room:
             self.kept[index] = picture
+        for vary in self.variations:
+            picture = vary(picture)
         return picture

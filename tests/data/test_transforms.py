@@ -1,11 +1,14 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 from PIL import Image
+from torchvision.transforms import v2
 
 from fslkit.data.feed import EpisodeFeed
-from fslkit.data.transforms import Pictures, centre_crop
+from fslkit.data.imageset import ImageSet
+from fslkit.data.transforms import Pictures, centre_crop, frame, to_batch, transform
 
 VIEW = SimpleNamespace(resize=36, size=32)
 
@@ -23,6 +26,7 @@ def test_only_augmentation_makes_two_reads_differ(toy, augment):
     assert torch.equal(first, second) == (augment == "none")
 
 
+@pytest.mark.slow
 def test_training_episodes_are_the_same_from_a_spawned_worker(toy):
     feed = EpisodeFeed(toy.train, Pictures(toy.train, VIEW, "crop"), way=2, shot=1, query=1, seed=3)
     loader = torch.utils.data.DataLoader(
@@ -30,3 +34,42 @@ def test_training_episodes_are_the_same_from_a_spawned_worker(toy):
     )
     torch.testing.assert_close(list(loader), [feed[5], feed[6]], atol=0, rtol=0)
     assert not torch.equal(feed[5][0], feed[6][0])
+
+
+def test_a_whole_square_is_only_resized(toy):
+    square = toy.train.read(0).crop((0, 0, 40, 40))
+    assert frame(square, VIEW, "whole") == square.resize((32, 32), Image.Resampling.BILINEAR)
+
+
+@pytest.mark.parametrize("augment", ["center", "crop"])
+def test_benchmarks_get_the_papers_steps_with_the_same_random_numbers(toy, augment):
+    first = [v2.RandomResizedCrop(32)] if augment == "crop" else [v2.Resize(36), v2.CenterCrop(32)]
+    papers = v2.Compose([*first, v2.RandomHorizontalFlip(), v2.ColorJitter(0.4, 0.4, 0.4)])
+    images, rows = replace(toy.train, framing="crop"), [0, 1, 0, 2, 1]
+    torch.manual_seed(1)
+    expected = to_batch(papers(images.read(row)) for row in rows)
+    for keep in (False, True):
+        torch.manual_seed(1)
+        assert torch.equal(Pictures(images, VIEW, augment, keep)(rows), expected)
+    torch.manual_seed(1)
+    assert torch.equal(to_batch(transform(VIEW, augment)(images.read(row)) for row in rows), expected)
+
+
+@pytest.mark.parametrize("flips", [True, False])
+def test_a_set_s_framing_and_flips_are_honoured(toy, monkeypatch, flips):
+    picture = Image.new("RGB", (64, 32))
+    picture.paste("white", (0, 0, 8, 32))  # the crop would cut this off
+    monkeypatch.setattr(ImageSet, "read", lambda self, index: picture)
+    batch = Pictures(replace(toy.train, framing="whole", flips=flips), VIEW, "center")([0] * 20)
+    on_the_left = batch[:, 0, 16, 0] > batch[:, 0, 16, -1]
+    assert on_the_left.any() and bool(on_the_left.all()) != flips
+
+
+@pytest.mark.parametrize(
+    ("augment", "keep", "kept"),
+    [("none", True, 2), ("center", True, 2), ("crop", True, 0), ("none", False, 0)],
+)
+def test_pictures_are_kept_only_when_asked_and_not_random(toy, augment, keep, kept):
+    pictures = Pictures(toy.train, VIEW, augment, keep)
+    pictures([3, 5, 3])
+    assert len(pictures.kept) == kept
