@@ -166,7 +166,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "format": FORMAT,
             "model": self.model_.name,
             "settings": self.model_.settings | {"weights": Path(self.model_.settings["weights"]).name},
-            "options": {"transductive": self.transductive, "unknown": self.unknown, **vars(self.reader_)},
+            "options": {"transductive": self.transductive, "unknown": self.unknown}
+            | {"bands": self.reader_.bands, "limits": self.reader_.limits},
             "classes": self.classes_.tolist(),
             "calibration": self.calibration_,
         }

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageMode, ImageOps, TiffImagePlugin
 
+from fslkit.data.arrays import as_picture as as_picture
 from fslkit.data.rasters import Raster, check_size, is_alpha, read_raster
 from fslkit.errors import FslkitError
 
@@ -47,8 +48,11 @@ class Reader:
 
     bands: tuple[int, ...] = ()  # the red, green and blue of a multi-band TIFF, counted from 1
     limits: tuple[float, ...] = ()  # the black and the white of 16-bit and float pictures
+    exact: bool = False  # take the pixels as stored: at full size, and with no colour profile
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "bands", tuple(map(int, self.bands)))  # one spelling, for == and for JSON
+        object.__setattr__(self, "limits", tuple(map(float, self.limits)))
         if len(self.bands) not in (0, 1, 3) or min(self.bands, default=1) < 1:
             raise FslkitError("--bands takes three band numbers from 1, such as 4,3,2, or one for grey.")
         if self.limits and not (len(self.limits) == 2 and -np.inf < self.limits[0] < self.limits[1] < np.inf):

@@ -20,7 +20,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 class Preparation:
     """What a benchmark or a user does to each file, before any model's own resizing."""
 
-    reader: Reader = Reader()
+    reader: Reader = Reader(exact=True)
     boxes: Mapping[Path, Box] = field(default_factory=dict)  # around each picture's object
     crop: bool = False  # to the box, with black where it runs past the edge
     size: int = 0  # shrink or stretch to this square
