@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fslkit.errors import FslkitError
+from fslkit.models.timm_versions import prune, resize_swin, windows_are_short
 from fslkit.storage import cache_dir
 
 TIMM_NAMES = {
@@ -79,8 +80,10 @@ class TimmBackbone(Backbone):
             raise FslkitError(f"timm gives no feature maps for {name}. Choose another backbone.")
         config = net.pretrained_cfg
         super().__init__(stages, _depth(net, size) if stages else 0, config["mean"], config["std"])
+        if windows_are_short(net):
+            net = resize_swin(_create(name, 0, weights, load)[0], size)
         if stages:  # later layers would be parameters that never get a gradient
-            net.prune_intermediate_layers(self.indices, prune_head=True)
+            prune(net, self.indices, size)
         self.net, self.size, self.resize = net, size, round(size * 256 / 224)
         self.freeze()
 
