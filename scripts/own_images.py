@@ -16,7 +16,8 @@ import torch
 
 from fslkit import build, encode, evaluate, load_dataset, sample_episodes
 from fslkit.apply.classifier import REFINE
-from fslkit.calibration import calibrate, calibration_for, shipped_calibration
+from fslkit.apply.shipped import calibration_for, shipped_calibration
+from fslkit.calibration import calibrate
 from fslkit.data.transforms import Pictures
 from fslkit.evaluation import score_episodes
 from fslkit.models.aerial import join

@@ -15,7 +15,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from fslkit.calibration import Calibration, calibration_for, shipped_calibration
+from fslkit.apply.shipped import calibration_for, shipped_calibration
+from fslkit.calibration import Calibration
 from fslkit.data.folders import Sources, class_folders, list_pictures
 from fslkit.data.images import Reader, Source
 from fslkit.data.transforms import centre_crop, to_batch

@@ -14,7 +14,8 @@ from torch.testing import assert_close
 
 from fslkit import Classifier, FslkitError, build, list_pictures, train
 from fslkit.apply import classifier
-from fslkit.calibration import Calibration, calibrate, calibration_for
+from fslkit.apply.shipped import calibration_for
+from fslkit.calibration import Calibration, calibrate
 from fslkit.models.balance import balanced_score
 
 SHOTS = {"=cmd": 1, "café, $x$": 3, "図": 2}
