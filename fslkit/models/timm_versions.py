@@ -45,9 +45,10 @@ def _pass_over(pruned: set[str], net: nn.Module, stored: dict[str, Any], prefix:
 
 def windows_are_short(net: Any) -> bool:
     """Swin halves a grid of 21 to 11, but an older timm sizes its windows as if that gave 10."""
-    return isinstance(net, SwinTransformer) and _grid(net, len(net.layers) - 1) != tuple(
-        net.layers[-1].blocks[0].input_resolution
-    )
+    if not isinstance(net, SwinTransformer):
+        return False
+    stages: Any = net.layers
+    return tuple(stages[-1].blocks[0].input_resolution) != _grid(net, len(stages) - 1)
 
 
 def resize_swin(net: Any, size: int) -> Any:
