@@ -14,13 +14,19 @@ def data(
 ) -> None:
     """List the datasets, or get one."""
     from fslkit.data.cards import benchmark_names, card_names, load_card
-    from fslkit.data.install import install, is_present
+    from fslkit.data.names import DRAWN, check_dataset
     from fslkit.storage import data_dir
 
     if source is not None and name not in benchmark_names():
         raise FslkitError(f"--from needs the name of a benchmark: {', '.join(card_names())}.")
+    if name is not None:
+        check_dataset(name)
+    from fslkit.data.install import install, is_present
+
     if name is None:
-        print(f"Data folder: {data_dir()}\n{'airfields':<17}built in")
+        print(f"Data folder: {data_dir()}")
+        for known in DRAWN:
+            print(f"{known:<17}built in")
         for known in card_names():
             print(f"{known:<17}{'present' if is_present(known) else 'missing. ' + load_card(known).source}")
         return

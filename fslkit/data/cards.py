@@ -3,10 +3,12 @@
 import re
 import tomllib
 from dataclasses import dataclass, field
+from typing import Any
 
-from fslkit.data.folders import Splits
 from fslkit.errors import check_name
 from fslkit.storage import shipped
+
+Splits = dict[str, list[str]]  # "train", "val" and "test" -> their classes
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class Card:
     skip: list[str] = field(default_factory=list)
     per_class: int | None = None
     crop: bool = False
+    quarter_turns: bool = False
+    flips: bool = True
+    framing: str = "crop"
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def archives(self) -> list[str]:
+        """The file names of the downloads that hold pictures."""
+        names = [address.rpartition("/")[2] for address in self.downloads]
+        return [name for name in names if name not in self.annotations]
 
 
 def _read(name: str) -> dict:
@@ -56,7 +68,17 @@ def load_card(name: str) -> Card:
     if "class_ids" in fields:  # the splits list ids, counted from 1
         names = fields["class_ids"]
         fields["splits"] = {split: [names[i - 1] for i in ids] for split, ids in fields["splits"].items()}
+    if "alphabets" in fields:
+        fields["splits"] = {split: _characters(spans) for split, spans in fields.pop("alphabets").items()}
     return Card(name=homes[name], **fields)
+
+
+def _characters(spans: dict[str, list[int]]) -> list[str]:
+    return [
+        f"{alphabet}/character{number:02}"
+        for alphabet, (first, last) in spans.items()
+        for number in range(first, last + 1)
+    ]
 
 
 def loose(name: str) -> str:

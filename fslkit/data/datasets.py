@@ -1,24 +1,24 @@
 """A dataset by name or path, as three splits that share no class."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
-from tqdm.auto import tqdm
-
-from fslkit.data import airfields
-from fslkit.data.cards import benchmark_names, load_card
+from fslkit.data import airfields, glyphs
+from fslkit.data.cards import Card, Splits, load_card
+from fslkit.data.drawn import draw_airfields, draw_glyphs
 from fslkit.data.fingerprints import distinct
-from fslkit.data.folders import Files, Splits, class_folders, scan_dataset
+from fslkit.data.folders import Files, scan_dataset
 from fslkit.data.images import Reader
 from fslkit.data.imageset import ImageSet, Preparation
 from fslkit.data.install import install, is_present
 from fslkit.data.layouts import find_boxes, find_pictures
+from fslkit.data.names import check_dataset, dataset_names
 from fslkit.errors import FslkitError, check_name
 from fslkit.profiles import Profile, get_profile
-from fslkit.storage import atomic, cache_dir, data_dir
+from fslkit.storage import data_dir
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +31,13 @@ class Dataset:
     partial: bool = False
     unconfirmed: Sequence[str] = ()
     prepare: Preparation = field(default_factory=Preparation)
+    framing: str = "crop"  # these three are passed on to each ImageSet
+    flips: bool = True
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    quarter_turns: bool = False  # does each quarter turn of a class count as a new class?
+
+    def __post_init__(self) -> None:
+        check_name("framing", self.framing, ["crop", "whole"])
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, (self.train, self.val, self.test)))
@@ -51,44 +58,87 @@ class Dataset:
         profile = self.profile
         classes = [name for name in self.splits[split] if name in self.files][: profile.classes]
         per_class = max(profile.per_class, profile.images // max(1, len(classes))) if profile.images else None
-        paths, labels, fingerprint = distinct({name: self.files[name] for name in classes}, per_class)
-        facts = (self.name, split, profile, min(profile.query or self.query, self.query))
-        found = (classes, paths, labels, self.prepare.mark(fingerprint, paths))
-        return ImageSet(*facts, self.partial, split not in self.unconfirmed, self.prepare, *found)
+        paths, labels, checksums = distinct({name: self.files[name] for name in classes}, per_class)
+        images = ImageSet(
+            dataset=self.name,
+            split=split,
+            profile=profile,
+            query=min(profile.query or self.query, self.query),
+            partial=self.partial,
+            confirmed=split not in self.unconfirmed,
+            prepare=self.prepare,
+            classes=classes,
+            paths=paths,
+            labels=labels,
+            checksums=checksums,
+            framing=self.framing,
+            flips=self.flips,
+            recipe=self.recipe,
+        )
+        # A profile that keeps only a few classes gets different characters, and not one character's turns.
+        return images.with_quarter_turns() if self.quarter_turns and not profile.classes else images
 
 
 def load_dataset(
-    name: str | Path = "auto", profile: str = "quick", bands: Sequence[int] = (), limits: Sequence[float] = ()
+    name: str | Path = "auto",
+    profile: str = "quick",
+    bands: Sequence[int] = (),
+    limits: Sequence[float] = (),
+    framing: str | None = None,
 ) -> Dataset:
-    """A benchmark (downloaded if missing), `airfields`, `auto`, or a folder with a subfolder per class.
+    """A benchmark (downloaded if missing), `airfields`, `glyphs`, `auto`, or a folder of class folders.
 
     `bands` and `limits` are for a folder of multi-band, 16-bit or float pictures: see `Reader`.
+    `framing` is "crop" or "whole". By default your own pictures are seen whole, and a benchmark's as its
+    papers see them.
     """
     budget, reader = get_profile(profile), Reader(tuple(bands), tuple(limits))
-    names = ["auto", "airfields", *benchmark_names()]
-    if name not in names and str(name) and (folder := Path(name).expanduser()).is_dir():
-        return _own_folder(folder.resolve(), budget, reader)
-    check_name("dataset or folder", str(name), names)
-    if bands or limits:
+    check_dataset(name)
+    if name not in dataset_names():
+        data = _own_folder(Path(name).expanduser().resolve(), budget, reader)
+        as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)
+        data = replace(data, prepare=replace(data.prepare, given_limits=as_written))
+    elif bands or limits:
         raise FslkitError(f"--bands and --range are for a folder of your own, not for {name}.")
-    name = choose_dataset() if name == "auto" else str(name)
+    else:
+        data = _named(choose_dataset() if name == "auto" else str(name), budget)
+    return data if framing is None else replace(data, framing=framing)
+
+
+def _named(name: str, budget: Profile) -> Dataset:
     if name == "airfields":
-        return Dataset(name, budget, class_folders(draw_airfields() / "images"), airfields.SPLITS)
-    return _benchmark(name, budget)
-
-
-def _benchmark(name: str, budget: Profile) -> Dataset:
+        exact = Preparation(Reader(exact=True))
+        return Dataset(name, budget, draw_airfields(), airfields.SPLITS, prepare=exact)
+    if name == "glyphs":
+        return _by_card(name, budget, draw_glyphs(), replace(load_card("omniglot"), splits=glyphs.SPLITS))
     card = load_card(name)
     if not is_present(card.name):
         install(card)
     found, notes = find_pictures(card, data_dir() / card.name)
-    partial = sum(map(len, found.values())) < card.images
     files = {label: [path for path in paths if path.stem not in card.skip] for label, paths in found.items()}
     boxes = find_boxes(card, files, notes)
     if card.crop and not boxes:
         raise FslkitError(f"{name} needs {' and '.join(card.annotations)} in {data_dir() / card.name}.")
-    prepare = Preparation(boxes=boxes, crop=card.crop, size=card.size if card.size < 224 else 0)
-    return Dataset(name, budget, files, card.splits, card.query, partial, card.unconfirmed, prepare)
+    data = _by_card(name, budget, files, card)
+    partial = sum(map(len, found.values())) < card.images
+    return replace(data, partial=partial, prepare=replace(data.prepare, boxes=boxes))
+
+
+def _by_card(name: str, budget: Profile, files: Files, card: Card) -> Dataset:
+    """These files, under the protocol that a card describes."""
+    return Dataset(
+        name,
+        budget,
+        files,
+        card.splits,
+        card.query,
+        unconfirmed=card.unconfirmed,
+        prepare=Preparation(Reader(exact=True), crop=card.crop, size=card.size if card.size < 224 else 0),
+        framing=card.framing,
+        flips=card.flips,
+        recipe=card.recipe,
+        quarter_turns=card.quarter_turns,
+    )
 
 
 def _own_folder(folder: Path, budget: Profile, reader: Reader) -> Dataset:
@@ -98,32 +148,16 @@ def _own_folder(folder: Path, budget: Profile, reader: Reader) -> Dataset:
     reader = reader.fitted(path for name in splits["train"] or files for path in files[name][:5])
     smallest = min(map(len, files.values()))
     query = max(1, min(15, (smallest - 4) // 2))  # room for five shots, where the classes are small
-    return Dataset(f"folder:{folder.name}", budget, files, splits, query, prepare=Preparation(reader))
+    prepare = Preparation(reader)
+    return Dataset(f"folder:{folder.name}", budget, files, splits, query, prepare=prepare, framing="whole")
 
 
-def choose_dataset() -> str:
-    """What `auto` means here. It says which, and downloads nothing."""
-    if is_present("ucmerced"):
-        print("Dataset: UC Merced (Yang and Newsam 2010), found in the data folder.")
-        return "ucmerced"
-    print("Dataset: the built-in airfields. For real aerial images, run `fslkit data ucmerced` first.")
-    return "airfields"
-
-
-def draw_airfields() -> Path:
-    """The folder of `airfields`, with images/ and masks/. The first call draws it into the cache."""
-    target = cache_dir() / f"airfields-{airfields.VERSION}"
-    if target.is_dir():
-        return target
-    with FileLock(target.with_suffix(".lock")):
-        if not target.is_dir():
-            with atomic(target) as folder:
-                classes = [name for split in airfields.SPLITS.values() for name in split]
-                for name in tqdm(classes, "drawing airfields", leave=False):
-                    (folder / "images" / name).mkdir(parents=True)
-                    (folder / "masks" / name).mkdir(parents=True)
-                    for index in range(airfields.IMAGES_PER_CLASS):
-                        picture, mask = airfields.draw(name, index)
-                        picture.save(folder / "images" / name / f"{index:02}.jpg", quality=95)
-                        mask.save(folder / "masks" / name / f"{index:02}.png")
-    return target
+def choose_dataset(real: str = "ucmerced") -> str:
+    """What `auto` means: `real` if it is present, or else its drawn stand-in. It downloads nothing."""
+    card = load_card(real)
+    if is_present(card.name):
+        print(f"Dataset: {card.title}, found in the data folder.")
+        return real
+    stand_in = "glyphs" if real == "omniglot" else "airfields"
+    print(f"Dataset: {stand_in}, which is drawn, since {card.title} is not in the data folder. {card.source}")
+    return stand_in

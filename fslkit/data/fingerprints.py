@@ -12,33 +12,47 @@ from fslkit.storage import atomic, cache_dir, digest
 LARGE_CLASS = 500  # from this many files on, their checksums are kept until one of them is touched
 
 
-def distinct(files: dict[str, list[Path]], per_class: int | None) -> tuple[list[Path], np.ndarray, str]:
-    """Paths, labels and fingerprint of each class's first `per_class` files.
+def distinct(files: dict[str, list[Path]], per_class: int | None) -> tuple[list[Path], np.ndarray, list[str]]:
+    """Paths, labels and checksums of each class's first `per_class` files.
 
     A copy of an earlier file is left out, or an episode could have one picture as both support and query.
     """
     kept: dict[str, tuple[Path, int]] = {}
     for label, paths in enumerate(tqdm(files.values(), "indexing", leave=False, delay=3, unit="class")):
-        start, whole = len(kept), len(paths) >= LARGE_CLASS and (per_class or LARGE_CLASS) >= LARGE_CLASS
-        try:
-            for path, checksum in zip(paths, _remembered(paths) if whole else map(_checksum, paths)):
-                kept.setdefault(checksum, (path, label))
-                if len(kept) - start == per_class:
-                    break
-        except OSError as error:
-            raise FslkitError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    labels = [label for _, label in kept.values()]
-    return [path for path, _ in kept.values()], np.array(labels, dtype=np.int64), digest(list(kept), labels)
+        start, few = len(kept), per_class is not None and per_class < LARGE_CLASS
+        for path, checksum in zip(paths, map(_checksum, paths) if few else checksums(paths)):
+            kept.setdefault(checksum, (path, label))
+            if len(kept) - start == per_class:
+                break
+    labels = np.array([label for _, label in kept.values()], dtype=np.int64)
+    return [path for path, _ in kept.values()], labels, list(kept)
+
+
+def checksums(paths: list[Path]) -> list[str]:
+    """One for each file. Those of many files are stored, with a last line that shows any damage."""
+    if len(paths) < LARGE_CLASS:
+        return [_checksum(path) for path in paths]
+    name = digest([_stamp(path) for path in paths])
+    file = cache_dir() / "checksums" / f"{name}.sums"
+    lines = file.read_text("ascii", errors="replace").split() if file.is_file() else []
+    if lines[-1:] != [digest(name, lines[:-1])]:
+        lines = [_checksum(path) for path in paths]
+        lines.append(digest(name, lines))
+        with atomic(file) as temporary:
+            temporary.write_text("\n".join(lines))
+    return lines[:-1]
 
 
 def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
+    except OSError as error:
+        raise FslkitError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _remembered(paths: list[Path]) -> list[str]:
-    stamps = [(str(path), (s := path.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in paths]
-    file = cache_dir() / "checksums" / f"{digest(stamps)}.txt"
-    if not file.exists():
-        with atomic(file) as temporary:
-            temporary.write_text("\n".join(map(_checksum, paths)))
-    return file.read_text().split()
+def _stamp(path: Path) -> tuple[str, int, int, int]:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise FslkitError(f"Cannot read {path}: {error.strerror}.") from error
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fslkit.data.cards import Splits
 from fslkit.data.images import Source, check_format, is_picture
 from fslkit.errors import FslkitError
 from fslkit.storage import digest
 
 Sources = str | Source | Iterable[str | Source]  # pictures, and folders of them
 Files = dict[str, list[Path]]  # class -> its pictures
-Splits = dict[str, list[str]]  # "train", "val" and "test" -> their classes
 SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 

@@ -1,7 +1,8 @@
-"""The labelled pictures of one split. It holds paths, never pixels."""
+"""The labelled pictures of one split. It holds where they are, and reads each when it is asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from fslkit.data.images import Reader
+from fslkit.data.names import DRAWN
 from fslkit.errors import FslkitError, check_at_least
 from fslkit.profiles import Profile
 from fslkit.storage import digest
@@ -20,10 +22,11 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 class Preparation:
     """What a benchmark or a user does to each file, before any model's own resizing."""
 
-    reader: Reader = Reader(exact=True)
+    reader: Reader = Reader()
     boxes: Mapping[Path, Box] = field(default_factory=dict)  # around each picture's object
     crop: bool = False  # to the box, with black where it runs past the edge
     size: int = 0  # shrink or stretch to this square
+    given_limits: tuple[float, ...] = ()  # as the user wrote them: 0.1.0 told 3000 from 3000.0
 
     def __call__(self, path: Path) -> Image.Image:
         picture = self.reader(path)
@@ -34,11 +37,27 @@ class Preparation:
         """The fingerprint of the files -> that of the pictures."""
         changes = [
             self.reader.bands,
-            self.reader.limits,
+            self.given_limits or self.reader.limits,
             self.size,
             self.crop and [self.boxes[p] for p in paths],
         ]
         return digest(fingerprint, changes) if any(changes) else fingerprint
+
+    def essential(self, paths: list[Path]) -> "Preparation":
+        """Without the bands or the range where they change no picture, as for a range on 8-bit files."""
+        reader = self.reader
+        if reader.limits and _same_pictures(reader, replace(reader, limits=()), paths):
+            reader = replace(reader, limits=())
+        if reader.bands and _same_pictures(reader, replace(reader, bands=()), paths):
+            reader = replace(reader, bands=())
+        return replace(self, reader=reader, given_limits=())
+
+
+def _same_pictures(one: Reader, other: Reader, paths: list[Path]) -> bool:
+    try:
+        return all(one(path).tobytes() == other(path).tobytes() for path in paths)
+    except FslkitError:  # such as for a file that cannot be read without its bands
+        return False
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,10 +72,12 @@ class ImageSet:
     classes: list[str]
     paths: list[Path]  # class after class
     labels: np.ndarray  # an index into `classes` for each path
-    fingerprint: str  # of the labels and the pictures, wherever those are stored
+    checksums: list[str]  # one for each path
     framing: str = "crop"  # "crop" shows a model the middle square, as the papers do. "whole" shows it all.
     flips: bool = True  # does a mirrored picture keep its class?
     recipe: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's own: see `recipes`
+    turns: Sequence[int] = ()  # for each class, the quarter turns that its pictures get, anticlockwise
+    cut_from: tuple["ImageSet", int] | None = None  # what `first` was called on, and with which count
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -66,9 +87,29 @@ class ImageSet:
 
     @property
     def caption(self) -> str:
-        dataset = self.dataset + " (partial copy)" * self.partial
-        split = f"{self.split} classes" + " (list unconfirmed)" * (not self.confirmed)
+        dataset = f"{self.dataset} (drawn)" if self.dataset in DRAWN else self.dataset
+        dataset = f"{dataset} (partial copy)" if self.partial else dataset
+        split = f"{self.split} classes" if self.confirmed else f"{self.split} classes (list unconfirmed)"
         return f"{dataset}, {split}, {self.profile.name}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the pictures, their labels and their preparation, however they were stored or chosen."""
+        return self._fingerprint(self.prepare.essential(self.paths))
+
+    @cached_property
+    def former_fingerprint(self) -> str:
+        """What the records of fslkit 0.1.0 call these pictures, or "" if that is `fingerprint`."""
+        if self.cut_from is None:
+            former = self._fingerprint(self.prepare)
+        else:
+            whole, count = self.cut_from
+            former = digest(whole.former_fingerprint or whole.fingerprint, count)
+        return "" if former == self.fingerprint else former
+
+    def _fingerprint(self, prepare: Preparation) -> str:
+        marked = prepare.mark(digest(self.checksums, self.labels.tolist()), self.paths)
+        return digest(marked, self.turns) if any(self.turns) else marked
 
     @property
     def names(self) -> list[str]:
@@ -102,12 +143,36 @@ class ImageSet:
         kept = np.flatnonzero(np.arange(len(self)) - np.searchsorted(self.labels, self.labels) < count)
         if len(kept) == len(self):
             return self
-        paths, fingerprint = [self.paths[index] for index in kept], digest(self.fingerprint, count)
-        return replace(self, paths=paths, labels=self.labels[kept], fingerprint=fingerprint)
+        paths, checksums = [self.paths[i] for i in kept], [self.checksums[i] for i in kept]
+        return replace(
+            self, paths=paths, labels=self.labels[kept], checksums=checksums, cut_from=(self, count)
+        )
+
+    def with_quarter_turns(self) -> "ImageSet":
+        """Each class four times: all of them upright, then all turned by 90 degrees, and so on."""
+        count = len(self.classes)
+        turned = [f"{name}/turn{degrees}" for degrees in (90, 180, 270) for name in self.classes]
+        return replace(
+            self,
+            classes=self.classes + turned,
+            paths=self.paths * 4,
+            labels=np.concatenate([self.labels + turn * count for turn in range(4)]),
+            checksums=self.checksums * 4,
+            turns=[turn for turn in range(4) for _ in range(count)],
+        )
+
+    @cached_property
+    def _upright(self) -> dict[str, Image.Image]:
+        """The small pictures read so far, by checksum, since four classes share each."""
+        return {}
 
     def read(self, index: int) -> Image.Image:
         self._check_not_empty()
-        return self.prepare(self.paths[index])
+        if not self.turns:
+            return self.prepare(self.paths[index])
+        if (checksum := self.checksums[index]) not in self._upright:
+            self._upright[checksum] = self.prepare(self.paths[index])
+        return self._upright[checksum].rotate(90 * self.turns[self.labels[index]], expand=True)
 
     def mask(self, index: int) -> Image.Image:
         """White on the object: its outline in `airfields`, and its box in CUB."""

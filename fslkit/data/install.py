@@ -1,8 +1,8 @@
 """Put a benchmark into the data folder: whole, or not at all."""
 
+import lzma
 import shutil
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -15,7 +15,7 @@ from fslkit.data.cards import Card
 from fslkit.data.folders import walk
 from fslkit.data.layouts import find_pictures, unpack_cifar
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, data_dir
+from fslkit.storage import atomic, data_dir, scratch_folder
 
 
 def is_present(name: str) -> bool:
@@ -42,25 +42,48 @@ def install(card: Card, source: Path | None = None) -> None:
 
 
 def _fill(card: Card, source: Path | None, target: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as name:
-        scratch = Path(name)
-        root = source or [_download(card, url, scratch) for url in card.downloads][0]
-        if root.is_file():
-            beside = [root.with_name(name) for name in card.annotations if root.with_name(name).is_file()]
-            root = _unpack(root, scratch / "unpacked")
-            for note in beside:  # Flowers' labels come as a file of their own
-                shutil.copyfile(note, root / note.name)
-        if card.name == "fc100" and (meta := next(root.rglob("meta"), None)):
-            root = unpack_cifar(meta.parent, scratch / "images")
-        files, notes = find_pictures(card, root)
-        wanted = [*notes.values(), *(path for paths in files.values() for path in paths)]
+    with scratch_folder(target.parent) as scratch:
+        if source is None:
+            source = [_download(card, url, scratch) for url in card.downloads][0]
+        roots = [_opened(card, part, scratch / str(n)) for n, part in enumerate(_parts(card, source))]
         with atomic(target) as folder:
-            for path in tqdm(wanted, f"copying {card.title}", leave=False, delay=3):
-                copy = folder / path.relative_to(root.parent)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+            for root in roots:
+                files, notes = find_pictures(card, root)
+                wanted = [*notes.values(), *(path for paths in files.values() for path in paths)]
+                for path in tqdm(wanted, f"copying {card.title}", leave=False, delay=3):
+                    copy = folder / path.relative_to(root.parent)
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, copy)
             if target.is_dir():
                 target.rmdir()
+
+
+def _parts(card: Card, source: Path) -> list[Path]:
+    """A benchmark of several archives, packed or not, from the folder that holds them or from any one."""
+    if len(card.archives) < 2:
+        return [source]
+    is_a_part = any(source.name in (name, Path(name).stem) for name in card.archives)
+    archives = [(source.parent if is_a_part else source) / name for name in card.archives]
+    parts = [archive if archive.is_file() else archive.with_suffix("") for archive in archives]
+    missing = [archive for archive, part in zip(archives, parts) if not part.exists()]
+    if len(missing) == len(parts):  # a copy in some other arrangement
+        return [source]
+    if missing:
+        raise FslkitError(f"{card.title} also needs {missing[0].name} in {missing[0].parent}.")
+    return parts
+
+
+def _opened(card: Card, source: Path, scratch: Path) -> Path:
+    """A folder with the pictures of `source` as files."""
+    root = source
+    if source.is_file():
+        root = _unpack(source, scratch / "unpacked")
+        for note in (source.with_name(name) for name in card.annotations):
+            if note.is_file():  # Flowers' labels come as a file of their own
+                shutil.copyfile(note, root / note.name)
+    if card.name == "fc100" and (meta := next(root.rglob("meta"), None)):
+        root = unpack_cifar(meta.parent, scratch / "images")
+    return root
 
 
 def _download(card: Card, url: str, folder: Path) -> Path:
@@ -77,15 +100,20 @@ def _download(card: Card, url: str, folder: Path) -> Path:
 
 def _unpack(archive: Path, folder: Path) -> Path:
     """Neither format's reader writes outside `folder`: zip drops `..`, and tar's data filter refuses it."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
+    by_hand = "Unpack it with another program, and give that folder to --from."
     try:
         if zipfile.is_zipfile(archive):
             with zipfile.ZipFile(archive) as zipped:
+                if any(member.flag_bits & 1 for member in zipped.infolist()):
+                    raise FslkitError(f"{archive.name} is encrypted with a password. {by_hand}")
                 zipped.extractall(folder)
         else:
             with tarfile.open(archive) as tarred:
                 tarred.extractall(folder, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+    except NotImplementedError as error:  # such as Deflate64, which Windows uses for large archives
+        raise FslkitError(f"{archive.name} uses a compression that Python cannot read. {by_hand}") from error
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise FslkitError(f"Cannot unpack {archive.name} ({cause}). Give a whole zip or tar file.") from error
     return folder

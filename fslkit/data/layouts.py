@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from PIL import Image
-from scipy.io import loadmat
 
 from fslkit.data.cards import Card, loose
 from fslkit.data.folders import Files, walk
@@ -64,6 +64,8 @@ def _cub(card: Card, notes: Notes) -> Labeller:
 
 def _cars(card: Card, notes: Notes) -> Labeller:
     """The devkit's labels for cars_train/ and cars_test/, which reuse file names. Or class folders."""
+    from scipy.io import loadmat
+
     by_folder, listed = _folders(card, notes), {}
     for name, file in notes.items():
         for row in loadmat(file)["annotations"].ravel():
@@ -74,13 +76,29 @@ def _cars(card: Card, notes: Notes) -> Labeller:
 
 def _flowers(card: Card, notes: Notes) -> Labeller:
     """imagelabels.mat has the class of image_00001.jpg and so on. Or folders named 1 to 102."""
+    from scipy.io import loadmat
+
     labels = loadmat(notes["imagelabels.mat"])["labels"].ravel() if notes else []
     listed = {f"image_{number:05}.jpg": card.class_ids[label - 1] for number, label in enumerate(labels, 1)}
     numbered = {str(number): name for number, name in enumerate(card.class_ids, 1)}
     return lambda path: listed.get(path.name) or numbered.get(path.parent.name.lstrip("0"))
 
 
-LAYOUTS = {"folders": _folders, "wordnet": _wordnet, "cub": _cub, "cars": _cars, "flowers": _flowers}
+def _alphabets(card: Card, notes: Notes) -> Labeller:
+    """A class is a character's folder together with its alphabet's, since each alphabet counts from 1."""
+    classes = {loose(name): name for split in card.splits.values() for name in split}
+    of_folders = cache(lambda alphabet, character: classes.get(loose(alphabet + character)))
+    return lambda path: of_folders(*path.parts[-3:-1])
+
+
+LAYOUTS = {
+    "folders": _folders,
+    "wordnet": _wordnet,
+    "cub": _cub,
+    "cars": _cars,
+    "flowers": _flowers,
+    "alphabets": _alphabets,
+}
 
 
 def find_boxes(card: Card, files: Files, notes: Notes) -> dict[Path, Box]:

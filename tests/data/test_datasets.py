@@ -77,6 +77,7 @@ def test_unknown_names_are_refused():
         load_dataset("airfields", "fast")
 
 
+@pytest.mark.slow
 def test_auto_falls_back_to_airfields_and_says_so(data_folder, capsys):
     data = load_dataset("auto")
     assert data.name == "airfields" and "fslkit data ucmerced" in capsys.readouterr().out

@@ -25,6 +25,7 @@ COUNTS = {
     "flowers": (51, 26, 25),
     "mini-imagenet": (64, 16, 20),
     "nwpu": (25, 10, 10),
+    "omniglot": (1028, 172, 423),
     "tiered-imagenet": (351, 97, 160),
     "ucmerced": (10, 5, 6),
     "whu-rs19": (9, 5, 5),
@@ -56,8 +57,8 @@ def test_a_card_has_the_published_counts_and_no_class_twice(name):
     classes = [loose(label) for split in card.splits.values() for label in split]
     assert len(classes) == len(set(classes))
     assert (card.size, card.query) == (
-        84 if name in ("fc100", "mini-imagenet", "tiered-imagenet") else 224,
-        5 if name in ("nwpu", "ucmerced", "whu-rs19") else 15,
+        {"fc100": 84, "mini-imagenet": 84, "tiered-imagenet": 84, "omniglot": 28}.get(name, 224),
+        5 if name in ("nwpu", "omniglot", "ucmerced", "whu-rs19") else 15,
     )
 
 
