@@ -10,12 +10,14 @@ from fslkit.data import airfields, glyphs
 from fslkit.data.cards import Card, Splits, load_card
 from fslkit.data.drawn import draw_airfields, draw_glyphs
 from fslkit.data.fingerprints import distinct
-from fslkit.data.folders import Files, scan_dataset
+from fslkit.data.folders import Files
 from fslkit.data.images import Reader
 from fslkit.data.imageset import ImageSet, Preparation
 from fslkit.data.install import install, is_present
 from fslkit.data.layouts import find_boxes, find_pictures
+from fslkit.data.memory import Stored
 from fslkit.data.names import check_dataset, dataset_names
+from fslkit.data.own import own_pictures
 from fslkit.errors import FslkitError, check_name
 from fslkit.profiles import Profile, get_profile
 from fslkit.storage import data_dir
@@ -25,7 +27,7 @@ from fslkit.storage import data_dir
 class Dataset:
     name: str
     profile: Profile
-    files: Files
+    files: Mapping[str, Sequence[Stored]]
     splits: Splits
     query: int = 15
     partial: bool = False
@@ -80,28 +82,27 @@ class Dataset:
 
 
 def load_dataset(
-    name: str | Path = "auto",
+    name: Any = "auto",
     profile: str = "quick",
     bands: Sequence[int] = (),
     limits: Sequence[float] = (),
     framing: str | None = None,
 ) -> Dataset:
-    """A benchmark (downloaded if missing), `airfields`, `glyphs`, `auto`, or a folder of class folders.
+    """A benchmark (downloaded if missing), `airfields`, `glyphs`, `auto`, or your own pictures.
 
-    `bands` and `limits` are for a folder of multi-band, 16-bit or float pictures: see `Reader`.
-    `framing` is "crop" or "whole". By default your own pictures are seen whole, and a benchmark's as its
-    papers see them.
+    Your own are a folder of class folders, a torch Dataset of (picture, label), or a pair (images, labels).
+    `bands` and `limits` are for your own multi-band, 16-bit or float files: see `Reader`.
+    `framing` is "whole", the default for your own pictures, or "crop", as most benchmarks' papers have it.
     """
-    budget, reader = get_profile(profile), Reader(tuple(bands), tuple(limits))
-    check_dataset(name)
-    if name not in dataset_names():
-        data = _own_folder(Path(name).expanduser().resolve(), budget, reader)
-        as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)
-        data = replace(data, prepare=replace(data.prepare, given_limits=as_written))
+    budget = get_profile(profile)
+    if isinstance(name, str | Path):
+        check_dataset(name)
+    if not (isinstance(name, str) and name in dataset_names()):
+        data = _own(name, budget, bands, limits)
     elif bands or limits:
         raise FslkitError(f"--bands and --range are for a folder of your own, not for {name}.")
     else:
-        data = _named(choose_dataset() if name == "auto" else str(name), budget)
+        data = _named(choose_dataset() if name == "auto" else name, budget)
     return data if framing is None else replace(data, framing=framing)
 
 
@@ -141,15 +142,15 @@ def _by_card(name: str, budget: Profile, files: Files, card: Card) -> Dataset:
     )
 
 
-def _own_folder(folder: Path, budget: Profile, reader: Reader) -> Dataset:
-    files, splits = scan_dataset(folder)
+def _own(source: Any, budget: Profile, bands: Sequence[int], limits: Sequence[float]) -> Dataset:
+    name, files, splits, reader = own_pictures(source, Reader(tuple(bands), tuple(limits)))
     if not splits["train"]:
-        print(f"{folder.name} has no training classes, so it suits only the frozen models.")
-    reader = reader.fitted(path for name in splits["train"] or files for path in files[name][:5])
+        print(f"{name} has no training classes, so it suits only the frozen models.")
     smallest = min(map(len, files.values()))
     query = max(1, min(15, (smallest - 4) // 2))  # room for five shots, where the classes are small
-    prepare = Preparation(reader)
-    return Dataset(f"folder:{folder.name}", budget, files, splits, query, prepare=prepare, framing="whole")
+    as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)
+    prepare = Preparation(reader, given_limits=as_written)
+    return Dataset(name, budget, files, splits, query, prepare=prepare, framing="whole")
 
 
 def choose_dataset(real: str = "ucmerced") -> str:

@@ -1,23 +1,27 @@
-"""Know pictures by their bytes: to leave copies out, and to name what was computed from them."""
+"""Know pictures by their bytes or their pixels: to leave copies out, and to name what comes of them."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from fslkit.data.memory import Item, Stored
 from fslkit.errors import FslkitError
 from fslkit.storage import atomic, cache_dir, digest
 
 LARGE_CLASS = 500  # from this many files on, their checksums are kept until one of them is touched
 
 
-def distinct(files: dict[str, list[Path]], per_class: int | None) -> tuple[list[Path], np.ndarray, list[str]]:
+def distinct(
+    files: Mapping[str, Sequence[Stored]], per_class: int | None
+) -> tuple[list[Stored], np.ndarray, list[str]]:
     """Paths, labels and checksums of each class's first `per_class` files.
 
     A copy of an earlier file is left out, or an episode could have one picture as both support and query.
     """
-    kept: dict[str, tuple[Path, int]] = {}
+    kept: dict[str, tuple[Stored, int]] = {}
     for label, paths in enumerate(tqdm(files.values(), "indexing", leave=False, delay=3, unit="class")):
         start, few = len(kept), per_class is not None and per_class < LARGE_CLASS
         for path, checksum in zip(paths, map(_checksum, paths) if few else checksums(paths)):
@@ -28,11 +32,12 @@ def distinct(files: dict[str, list[Path]], per_class: int | None) -> tuple[list[
     return [path for path, _ in kept.values()], labels, list(kept)
 
 
-def checksums(paths: list[Path]) -> list[str]:
+def checksums(paths: Sequence[Stored]) -> list[str]:
     """One for each file. Those of many files are stored, with a last line that shows any damage."""
-    if len(paths) < LARGE_CLASS:
+    files = [path for path in paths if isinstance(path, Path)]
+    if len(files) < LARGE_CLASS:
         return [_checksum(path) for path in paths]
-    name = digest([_stamp(path) for path in paths])
+    name = digest([_stamp(path) for path in files])
     file = cache_dir() / "checksums" / f"{name}.sums"
     lines = file.read_text("ascii", errors="replace").split() if file.is_file() else []
     if lines[-1:] != [digest(name, lines[:-1])]:
@@ -43,7 +48,9 @@ def checksums(paths: list[Path]) -> list[str]:
     return lines[:-1]
 
 
-def _checksum(path: Path) -> str:
+def _checksum(path: Stored) -> str:
+    if isinstance(path, Item):
+        return path.checksum
     try:
         return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
     except OSError as error:

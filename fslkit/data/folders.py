@@ -2,15 +2,26 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fslkit.data.cards import Splits
 from fslkit.data.images import Source, check_format, is_picture
+from fslkit.data.memory import (
+    DatasetPictures,
+    as_labels,
+    as_source,
+    is_array,
+    is_list,
+    is_one_picture,
+    is_pair,
+    is_torch_dataset,
+)
 from fslkit.errors import FslkitError
 from fslkit.storage import digest
 
-Sources = str | Source | Iterable[str | Source]  # pictures, and folders of them
+Sources = Any  # paths, folders, PIL images, arrays, tensors or torch datasets: one, or a list
 Files = dict[str, list[Path]]  # class -> its pictures
 SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
@@ -38,21 +49,52 @@ def walk(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]
 
 
 def list_pictures(sources: Sources) -> list[Source]:
-    """The sources, with each folder replaced by all the pictures below it."""
-    found: list[Source] = []
-    for source in [sources] if isinstance(sources, str | Source) else sources:
-        if not isinstance(source, str | Source):
-            raise FslkitError(f"A picture is a path or a PIL image, not a {type(source).__name__}.")
-        source = Path(source).expanduser() if isinstance(source, str | Path) else source
-        if isinstance(source, Path) and source.is_dir():
-            if not (below := list(filter(is_picture, walk(source)))):
-                raise FslkitError(f"{source} has no pictures.")
-            found += below
-        else:
-            found.append(source)
+    """Paths and PIL images, with each folder, batch or torch dataset replaced by the pictures in it."""
+    found = list(_each_picture(sources))
     if not found:
         raise FslkitError("No pictures were given.")
     return found
+
+
+def _each_picture(value: Any) -> Iterator[Source]:
+    if is_torch_dataset(value):
+        pictures = DatasetPictures(value)
+        yield from (as_source(pictures[index]) for index in range(len(pictures)))
+    elif is_array(value):
+        yield from map(as_source, [value] if is_one_picture(value) else value)
+    elif is_list(value):
+        for item in value:
+            yield from _each_picture(item)
+    elif isinstance(source := as_source(value), Path) and source.is_dir():
+        if not (below := list(filter(is_picture, walk(source)))):
+            raise FslkitError(f"{source} has no pictures.")
+        yield from below
+    else:
+        yield source
+
+
+def labelled_pictures(X: Sources, y: Any = None) -> tuple[list[Source], list[Any]]:
+    """Pictures and their labels, from those two, a pair of them, a class folder or a torch dataset."""
+    if y is None and is_torch_dataset(X):
+        y = DatasetPictures(X).labels()
+    elif y is None and is_pair(X):
+        X, y = X
+    if y is not None:  # the labels show that an array is a batch, even one of three grey pictures
+        sources = list_pictures(list(X) if is_array(X) and X.ndim > 2 else X)
+        return sources, as_labels(y, len(sources))
+    if not isinstance(X, str | os.PathLike):
+        raise FslkitError("These pictures have no labels. Give labels too, or a folder of class folders.")
+    if not Path(X).expanduser().is_dir():
+        raise FslkitError(f"{X} is not a folder. The examples are a folder with a subfolder per class.")
+    files = class_folders(Path(X).expanduser())
+    return [path for paths in files.values() for path in paths], [name for name in files for _ in files[name]]
+
+
+def say_found(files: Mapping[str, Sequence[object]], where: object) -> None:
+    names = ", ".join([*files][:4] + ["..."] if len(files) > 5 else files)
+    print(
+        f"Found {len(files):,} classes ({names}) and {sum(map(len, files.values())):,} pictures in {where}."
+    )
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from fslkit.data.images import Reader
+from fslkit.data.memory import Item, Stored
 from fslkit.data.names import DRAWN
 from fslkit.errors import FslkitError, check_at_least
 from fslkit.profiles import Profile
@@ -23,17 +24,17 @@ class Preparation:
     """What a benchmark or a user does to each file, before any model's own resizing."""
 
     reader: Reader = Reader()
-    boxes: Mapping[Path, Box] = field(default_factory=dict)  # around each picture's object
+    boxes: Mapping[Any, Box] = field(default_factory=dict)  # path -> the box around its object
     crop: bool = False  # to the box, with black where it runs past the edge
     size: int = 0  # shrink or stretch to this square
     given_limits: tuple[float, ...] = ()  # as the user wrote them: 0.1.0 told 3000 from 3000.0
 
-    def __call__(self, path: Path) -> Image.Image:
-        picture = self.reader(path)
+    def __call__(self, path: Stored) -> Image.Image:
+        picture = path.picture() if isinstance(path, Item) else self.reader(path)
         picture = picture.crop(self.boxes[path]) if self.crop else picture
         return picture.resize((self.size, self.size), Image.Resampling.BILINEAR) if self.size else picture
 
-    def mark(self, fingerprint: str, paths: list[Path]) -> str:
+    def mark(self, fingerprint: str, paths: list[Stored]) -> str:
         """The fingerprint of the files -> that of the pictures."""
         changes = [
             self.reader.bands,
@@ -43,7 +44,7 @@ class Preparation:
         ]
         return digest(fingerprint, changes) if any(changes) else fingerprint
 
-    def essential(self, paths: list[Path]) -> "Preparation":
+    def essential(self, paths: list[Stored]) -> "Preparation":
         """Without the bands or the range where they change no picture, as for a range on 8-bit files."""
         reader = self.reader
         if reader.limits and _same_pictures(reader, replace(reader, limits=()), paths):
@@ -53,9 +54,10 @@ class Preparation:
         return replace(self, reader=reader, given_limits=())
 
 
-def _same_pictures(one: Reader, other: Reader, paths: list[Path]) -> bool:
+def _same_pictures(one: Reader, other: Reader, paths: list[Stored]) -> bool:
+    files = [path for path in paths if isinstance(path, Path)]  # an Item is known by its pixels already
     try:
-        return all(one(path).tobytes() == other(path).tobytes() for path in paths)
+        return all(one(file).tobytes() == other(file).tobytes() for file in files)
     except FslkitError:  # such as for a file that cannot be read without its bands
         return False
 
@@ -70,7 +72,7 @@ class ImageSet:
     confirmed: bool  # are these known to be the split's classes?
     prepare: Preparation
     classes: list[str]
-    paths: list[Path]  # class after class
+    paths: list[Stored]  # class after class
     labels: np.ndarray  # an index into `classes` for each path
     checksums: list[str]  # one for each path
     framing: str = "crop"  # "crop" shows a model the middle square, as the papers do. "whole" shows it all.
@@ -179,7 +181,7 @@ class ImageSet:
         path = self.paths[index]
         if not self.has_masks:
             raise FslkitError(f"{self.dataset} does not say where its objects are. airfields and cub do.")
-        if self.dataset == "airfields":
+        if self.dataset == "airfields" and isinstance(path, Path):
             return Reader()(path.parents[2] / "masks" / path.parent.name / f"{path.stem}.png")
         mask = Image.new("RGB", self.read(index).size)
         mask.paste("white", self.prepare.boxes[path])
