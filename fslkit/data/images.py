@@ -2,27 +2,39 @@
 
 import struct
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageMode, ImageOps, TiffImagePlugin
+from PIL import Image, ImageMode, ImageOps, PngImagePlugin
 
 from fslkit.data.arrays import as_picture as as_picture
-from fslkit.data.rasters import Raster, check_size, is_alpha, read_raster
+from fslkit.data.colours import to_rgb
+from fslkit.data.rasters import MAX_PIXELS, Raster, check_size, is_alpha, too_large
 from fslkit.errors import FslkitError
 
 Source = Path | Image.Image
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")
-READABLE = set(".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .gif .ppm .pgm".split())  # noqa: SIM905
+READABLE = set(
+    ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .bmp .gif .ppm .pgm "  # noqa: SIM905
+    ".heic .heif .hif .avif .jp2 .j2k .jpf .jpx".split()
+)
 UNREADABLE = set(  # pictures all the same, so they are named and not passed over
-    ".heic .heif .hif .avif .jxl .jp2 .j2k .svg .psd .xcf .tga .pcx .exr .hdr .dcm .fits "  # noqa: SIM905
+    ".jxl .svg .psd .xcf .tga .pcx .exr .hdr .dcm .fits "  # noqa: SIM905
     ".raw .dng .cr2 .cr3 .nef .arw .orf .raf .rw2".split()
 )
+PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "AVIF")
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-BROKEN = (OSError, SyntaxError, ValueError, EOFError, struct.error, Image.DecompressionBombError)
-SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", *TIFF)
+JPEG_2000 = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
+HEIF = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")  # from the ninth byte on
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", *TIFF, *JPEG_2000)
+BROKEN = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
+ENOUGH = 2 * 518  # a large JPEG keeps a shorter side of twice what the largest backbone takes
+
+# Pillow's own limits, which hold for the whole process, refuse a phone's photo and a printer's profile.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, 32 * 2**20)
 
 
 def is_picture(path: Path) -> bool:
@@ -31,10 +43,9 @@ def is_picture(path: Path) -> bool:
         return True
     if not path.is_file() or path.suffix.lower() in (".ovr", ".msk"):  # GDAL keeps TIFFs of its own in these
         return False
-    with path.open("rb") as file:
-        start = file.read(12)
+    start = _start(path)
     bitmap = b"BM" + (path.stat().st_size % 2**32).to_bytes(4, "little")
-    return start.startswith((*SIGNATURES, bitmap)) or start[8:] in (b"WEBP", b"heic", b"avif")
+    return start.startswith((*SIGNATURES, bitmap)) or start[8:12] in (b"WEBP", b"avif", *HEIF)
 
 
 def check_format(path: Path) -> None:
@@ -59,18 +70,21 @@ class Reader:
             raise FslkitError("--range takes a low and a higher value, such as 0,3000.")
 
     def __call__(self, source: Source) -> Image.Image:
-        decoded = self._decode(source)
-        picture = decoded.picture(self.limits) if isinstance(decoded, Raster) else decoded
-        if picture.has_transparency_data:
-            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-        return picture if picture.mode == "RGB" else picture.convert("RGB")
+        with _reading(source):
+            decoded = self._decode(source)
+            picture = decoded.picture(self.limits) if isinstance(decoded, Raster) else decoded
+            return to_rgb(picture, _name(source), use_profile=not self.exact)
 
     def fitted(self, sources: Iterable[Source]) -> "Reader":
         """A reader with one range for the whole job, from the deep pictures among `sources`, if any."""
         if self.limits:
             return self
-        decoded = (self._decode(source) for source in sources if _may_be_deep(source))
-        samples = [one.sample() for one in decoded if isinstance(one, Raster) and one.deep]
+        samples = []
+        for source in sources:
+            with _reading(source):
+                decoded = self._decode(source) if _may_be_deep(source) else None
+            if isinstance(decoded, Raster) and decoded.deep:
+                samples.append(decoded.sample())
         if not sum(map(len, samples)):
             return self
         low, high = (float(f"{x:.6g}") for x in np.quantile(np.concatenate(samples), [0.001, 0.999]))
@@ -80,54 +94,94 @@ class Reader:
         return replace(self, limits=(low, high))
 
     def _decode(self, source: Source) -> Image.Image | Raster:
-        try:
-            if isinstance(source, Image.Image):
-                file = getattr(source, "filename", "")
-                unread = getattr(source, "tile", None)  # once Pillow has read a deep file, its bits are lost
-                if not (file and unread and _may_be_deep(source)):
-                    return _from_pillow(source, file or "A PIL image")
-                source = Path(file)
-            check_format(source)
-            with source.open("rb") as stream:
-                start = stream.read(25)
-            if start.startswith(b"\x89PNG") and start[24:] == b"\x10":
-                return read_raster(source, "PNG", ())
-            if start.startswith(TIFF) and (self.bands or not _is_plain_tiff(source)):
-                return read_raster(source, "GTiff", self.bands)
-            with warnings.catch_warnings(action="ignore"), Image.open(source, formats=FORMATS) as picture:
-                return _from_pillow(picture, source)
-        except BROKEN as error:
-            cause = (
-                "not a picture that fslkit reads"
-                if isinstance(error, Image.UnidentifiedImageError)
-                else error
-            )
-            raise FslkitError(f"Cannot read the picture {source}: {cause}. Replace or remove it.") from error
+        """Values that are yet to be scaled, or an upright 8-bit picture that is the reader's to change."""
+        if isinstance(source, Image.Image):
+            if not _is_unread_file(source):
+                return _from_pillow(source, _name(source))
+            source = Path(_name(source))
+        check_format(source)
+        start = _start(source)
+        if driver := _gdal_driver(start):
+            from fslkit.data.raster_files import read_raster
+
+            return read_raster(source, driver, () if driver == "PNG" else self.bands)
+        formats: tuple[str, ...] = PILLOW_FORMATS
+        if start[8:12] in HEIF:
+            from pi_heif import register_heif_opener
+
+            register_heif_opener()
+            formats += ("HEIF",)
+        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=formats) as picture:
+            check_size(source, *picture.size)
+            if not self.exact and picture.format in ("JPEG", "MPO"):  # many phones' JPEGs are MPO
+                picture.draft(None, (ENOUGH, ENOUGH))
+            return _from_pillow(picture, str(source))
 
 
-def _from_pillow(picture: Image.Image, name: object) -> Image.Image | Raster:
-    check_size(name, *picture.size)
-    upright = ImageOps.exif_transpose(picture)
-    if ImageMode.getmode(picture.mode).typestr[-1] != "1":  # Pillow would turn these white or black
-        return Raster(str(name), np.asarray(upright)[None])
-    if (picture.format, picture.mode) == ("TIFF", "RGBA") and not is_alpha(np.asarray(upright)[..., 3]):
-        return upright.convert("RGB")
-    return upright
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    """Turns whatever the decoders raise into one message."""
+    try:
+        yield
+    except Image.DecompressionBombError as error:
+        raise too_large(_name(source)) from error
+    except BROKEN as error:
+        unknown = isinstance(error, Image.UnidentifiedImageError)
+        cause = "not a picture that fslkit reads" if unknown else str(error).strip().rstrip(".")
+        raise FslkitError(
+            f"Cannot read the picture {_name(source)}: {cause}. Replace or remove it."
+        ) from error
+
+
+def _name(source: Source) -> str:
+    return str(source if isinstance(source, Path) else getattr(source, "filename", "") or "a PIL image")
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(25)
+
+
+def _gdal_driver(start: bytes) -> str | None:
+    """GDAL's name for a format that rasterio reads, from a file's first bytes. Pillow reads the others."""
+    if start.startswith(TIFF):
+        return "GTiff"
+    if start.startswith(JPEG_2000):
+        return "JP2OpenJPEG"
+    if start.startswith(b"\x89PNG") and start[24:] == b"\x10":  # Pillow would keep 8 of the 16 bits
+        return "PNG"
+    return None
+
+
+def _is_unread_file(picture: Image.Image) -> bool:
+    """Is it fresh from `Image.open`, and one that rasterio reads? Once Pillow has read it, bits are lost."""
+    if picture.format not in ("TIFF", "PNG", "JPEG2000") or not getattr(picture, "filename", ""):
+        return False
+    unread = getattr(picture, "tile", None) and picture.tell() == 0
+    return bool(unread and _gdal_driver(_start(Path(_name(picture)))))
 
 
 def _may_be_deep(source: Source) -> bool:
     if isinstance(source, Image.Image):
-        return source.format in ("TIFF", "PNG") or source.mode[0] in "IF"
-    return source.suffix.lower() not in (".jpg", ".jpeg", ".webp", ".bmp")
+        return _is_deep(source) or _is_unread_file(source)
+    start = _start(source)
+    return bool(_gdal_driver(start)) or start.startswith(b"P")  # PGM
 
 
-def _is_plain_tiff(path: Path) -> bool:
-    """Does Pillow see all that is in it? Its mode alone does not tell: 16-bit colour opens as plain RGB."""
-    try:
-        with warnings.catch_warnings(action="ignore"), TiffImagePlugin.TiffImageFile(path) as picture:
-            bits = max(picture.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (1,)))
-            return bits <= 8 and picture.tag_v2.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) == len(
-                picture.getbands()
+def _is_deep(picture: Image.Image) -> bool:
+    return ImageMode.getmode(picture.mode).typestr[-1] != "1"
+
+
+def _from_pillow(picture: Image.Image, name: str) -> Image.Image | Raster:
+    check_size(name, *picture.size)
+    upright = ImageOps.exif_transpose(picture)  # always a copy
+    if _is_deep(picture):  # Pillow would turn these white or black
+        raster = Raster(name, np.asarray(upright)[None])
+        if "transparency" in picture.info:
+            raster.alpha = np.where(
+                raster.values[0] == picture.info["transparency"], np.uint8(0), np.uint8(255)
             )
-    except (SyntaxError, ValueError):
-        return False
+        return raster
+    if (picture.format, picture.mode) == ("TIFF", "RGBA") and not is_alpha(np.asarray(upright)[..., 3]):
+        return upright.convert("RGB")
+    return upright

@@ -61,7 +61,7 @@ def test_clutter_copies_and_location_change_nothing(tmp_path, make_folder):
 
 
 @pytest.mark.parametrize(
-    ("extra", "message"), [("empty/notes.txt", "empty has no pictures"), ("a/x.HEIC", "x.HEIC")]
+    ("extra", "message"), [("empty/notes.txt", "empty has no pictures"), ("a/x.NEF", "x.NEF")]
 )
 def test_a_folder_problem_is_named(tmp_path, make_folder, extra, message):
     (make_folder(tmp_path, "ab", 1) / extra).parent.mkdir(exist_ok=True)
