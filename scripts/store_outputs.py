@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 
-from fslkit.course.handout import has_tag, lessons
+from fslkit.course.notebook import has_tag, lessons
 from fslkit.storage import shipped
 
 REFERENCE = {  # the figures that the papers have too, and those of the committed records

@@ -13,8 +13,7 @@ import tempfile
 
 from measure import measure
 
-from fslkit.course.handout import lessons
-from fslkit.course.runner import find_notebook
+from fslkit.course.notebook import find_notebook, lessons
 from fslkit.runs import environment
 from fslkit.storage import cache_dir, shipped, write_json
 
@@ -28,6 +27,6 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as empty:
             cache = empty if way == "alone" else str(cache_dir())
             figures = measure("run", *chosen, "--dataset", "ucmerced", FSLKIT_CACHE=cache)
-        record = json.loads(file.read_text()) if file.exists() else {}
+        record = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
         record[way] = dict(sorted((record.get(way, {}) | {label: figures}).items()))
         write_json(file, record | {"environment": environment()})

@@ -3,36 +3,27 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, urlsplit
 
 import nbformat
 
+from fslkit.course.notebook import has_tag, lessons, read_notebook
+from fslkit.course.seals import check_notebook_output, seal_notebook
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, shipped
+from fslkit.storage import atomic
 
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]({})\n\n"
 
 
-def lessons() -> list[Path]:
-    return sorted(shipped("notebooks").glob("[0-9]*.ipynb"))
-
-
-def has_tag(cell: Any, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
-
-
 def copy_lessons(folder: Path, repo: str = "", student: bool = False) -> int:
-    """Returns how many were copied. A notebook that is there already may hold work, and is not replaced."""
-    if taken := [path.name for path in lessons() if (folder / path.name).exists()]:
-        raise FslkitError(
-            f"{folder} already has {taken[0]}. Choose another folder, or remove the old copies."
-        )
-    source = _pip_source(repo)
+    """Returns how many were copied. A notebook there that has been edited or run is never replaced."""
+    folder, source = folder.expanduser(), _pip_source(repo)
     github = re.fullmatch(r"git\+https://github\.com/([^/]+/[^/@]+?)(?:\.git)?/?(?:@(.+))?", source)
     inside = "notebooks" if folder.is_absolute() or ".." in folder.parts else folder.as_posix()
-    for path in lessons():
-        notebook = nbformat.read(path, 4)
+    notebooks = {path: read_notebook(path) for path in lessons()}
+    for path, notebook in notebooks.items():
+        check_notebook_output(folder / path.name, "notebooks", notebook)
+    for path, notebook in notebooks.items():
         for cell in notebook.cells:
             if has_tag(cell, "install"):
                 cell.source = cell.source.replace(
@@ -45,9 +36,10 @@ def copy_lessons(folder: Path, repo: str = "", student: bool = False) -> int:
             badge = BADGE.format(f"https://colab.research.google.com/github/{where}")
             notebook.cells[0].source = badge + notebook.cells[0].source
         notebook.cells = [cell for cell in notebook.cells if not (student and has_tag(cell, "solution"))]
+        seal_notebook(notebook, "notebooks")
         with atomic(folder / path.name) as temporary:
             nbformat.write(notebook, temporary)
-    return len(lessons())
+    return len(notebooks)
 
 
 def _pip_source(repo: str) -> str:

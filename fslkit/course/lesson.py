@@ -11,10 +11,11 @@ import torch
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
+from fslkit.course.seals import save_figure
 from fslkit.data.datasets import load_dataset
 from fslkit.data.imageset import ImageSet
 from fslkit.results import Result, read_results
-from fslkit.storage import atomic, shipped
+from fslkit.storage import shipped
 from fslkit.viz.style import use_style
 
 
@@ -23,13 +24,13 @@ def _display(figure: Figure, description: str) -> None:
     shown = io.BytesIO()
     figure.savefig(shown, format=kind, bbox_inches="tight", dpi=90)
     plt.close(figure)
-    display(Image(shown.getvalue(), format=kind, alt=description))
+    display(Image(shown.getvalue(), format=kind, metadata={"alt": description}))  # Colab's has no `alt=`
 
 
 class Lesson:
     def __init__(self, name: str, dataset: str, profile: str, out: str = "") -> None:
         self.data = load_dataset(dataset, profile)
-        self.folder = Path(out) / name if out else None
+        self.folder = Path(out).expanduser() / name if out else None
         use_style()
         torch.manual_seed(0)
         if profile == "smoke":
@@ -40,8 +41,9 @@ class Lesson:
         caption = source if isinstance(source, str) else source.caption
         figure.text(1, 0, caption, ha="right", va="top", size=8, color="0.35")
         if self.folder:
-            with atomic(self.folder / f"{name}.png") as temporary:
-                figure.savefig(temporary, bbox_inches="tight")
+            png = io.BytesIO()
+            figure.savefig(png, format="png", bbox_inches="tight", pil_kwargs={"compress_level": 0})
+            save_figure(png, self.folder / f"{name}.png")
         _display(figure, f"{name.replace('_', ' ')}. {caption}".strip())
 
     def explore(self, draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:

@@ -1,89 +1,158 @@
-"""Run notebooks through papermill, in this environment's Python."""
+"""Run notebooks: check every input and every target, and only then start."""
 
 import ast
 import json
-import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import papermill
-from ipykernel.kernelspec import get_kernel_dict
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
-
-from fslkit.course.handout import lessons
-from fslkit.data.datasets import load_dataset
+from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons, parse, read_notebook
+from fslkit.course.parameters import Parameter, read_parameters
+from fslkit.course.seals import check_figure_output, check_notebook_output, seal_notebook
+from fslkit.data.names import check_dataset
 from fslkit.errors import FslkitError, check_name
-from fslkit.settings import convert
-from fslkit.storage import shipped
+from fslkit.profiles import get_profile
+from fslkit.storage import atomic, shipped
 
-STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters
-# Linux hands each large tensor's memory back to the system, and then pays to get it again. This keeps it.
-REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "2000000000"}
-
-
-class ThisPython(AsyncKernelManager):
-    """Ignores installed kernelspecs, since a user's `python3` may be another environment."""
-
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
-        text_bars = "import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
-        # Sweeping torch's many objects for garbage takes seconds, on import and again on exit.
-        fewer_sweeps = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
-        start = f"--IPKernelApp.exec_lines={text_bars}; {fewer_sweeps}"
-        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=ERROR", start])
-        no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-        return KernelSpec(**quiet, env=no_bars | REUSE_MEMORY)
+STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters, and they are text
+# What the lessons' other parameters can be. A user's own notebook may mean something else by these names.
+RANGES = {
+    "seed": range(2**32),
+    "seeds": range(2**32),
+    "episodes": range(1, 10**7),
+    "fine_tune": range(10**7),
+    "bands": range(1, 2**16),
+}
+FOLDERS = ("support", "queries", "records")
 
 
-def find_notebook(name: str) -> Path:
-    """A path to a notebook, or a lesson by its number or name."""
-    if name.endswith(".ipynb") and Path(name).is_file():
-        return Path(name)
-    known = {path.stem: path for path in lessons()}
-    stem = {path.stem[:2]: path.stem for path in lessons()}.get(name.zfill(2), name.removesuffix(".ipynb"))
-    check_name("notebook", stem, known)
-    return known[stem]
-
-
-def parameters_of(notebook: Path) -> dict[str, Any]:
-    """The defaults in a notebook's `parameters` cell."""
-    try:
-        found = papermill.inspect_notebook(str(notebook))
-        return {name: ast.literal_eval(parameter["default"]) for name, parameter in found.items()}
-    except (ValueError, SyntaxError) as error:
-        raise FslkitError(f"{notebook} must be a notebook whose parameters are plain values.") from error
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    notebook: NotebookNode
+    values: dict[str, Any]  # the parameters that this run sets
+    target: Path
 
 
 def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path) -> None:
-    """Check everything first, then run each notebook. One that fails does not stop the rest."""
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    defaults = {path: parameters_of(path) for path in [find_notebook(name) for name in names] or lessons()}
-    known = dict.fromkeys([*STANDARD, *(name for own in defaults.values() for name in own)])
-    for name in parameters:
-        check_name("notebook parameter", name, known)
-    given = {"out": str(out.resolve()), **parameters}
-    jobs = {
-        path: {name: convert(name, value, own[name]) for name, value in given.items() if name in own}
-        for path, own in defaults.items()
-    }
-    if any((out / path.name).resolve() == path.resolve() for path in jobs):
-        raise FslkitError(f"Writing to {out} would overwrite the notebooks themselves. Choose another --out.")
-    load_dataset(parameters["dataset"], parameters["profile"])
-    out.mkdir(parents=True, exist_ok=True)
+    """Run each notebook, or every lesson, into `out`. One that fails does not stop the rest."""
+    out = out.expanduser()
+    paths = {path.resolve(): path for path in [find_notebook(name) for name in names] or lessons()}
+    get_profile(parameters["profile"])
+    check_dataset(parameters["dataset"])
+    jobs = _plan(list(paths.values()), {"out": str(out.resolve()), **parameters}, out)
+    _check_targets(jobs)
+    if any("dataset" in job.values for job in jobs):  # a download or a faulty folder is met once, here
+        from fslkit.data.datasets import load_dataset
+
+        load_dataset(parameters["dataset"], parameters["profile"])
     if not names and parameters["profile"] == "quick":
         print(_expected_time(), flush=True)
     failures = []
-    for number, (path, values) in enumerate(jobs.items(), 1):
-        print(f"[{number}/{len(jobs)}] {path.stem}", flush=True)
-        failures += _execute(path, values, out)
+    for number, job in enumerate(jobs, 1):
+        print(f"[{number}/{len(jobs)}] {job.source.stem}", flush=True)
+        if not any(has_tag(cell, "parameters") for cell in job.notebook.cells):
+            print("  It has no cell tagged `parameters`, so it runs as it is, with nothing set.", flush=True)
+        started = time.monotonic()
+        if failure := _run(job):
+            failures.append(failure)
+        else:
+            print(f"  done in {time.monotonic() - started:.0f} s", flush=True)
     if failures:
         raise FslkitError("\n".join([*failures, f"What had finished is kept in {out} and in the cache."]))
     print(f"Figures and executed notebooks are in {out}.")
+
+
+def parameters_of(path: Path, notebook: NotebookNode) -> dict[str, Parameter]:
+    """What the first cell that is tagged `parameters` assigns."""
+    cell = next((cell for cell in notebook.cells if has_tag(cell, "parameters")), None)
+    try:
+        return read_parameters(cell) if cell else {}
+    except SyntaxError as error:
+        raise FslkitError(
+            f"Line {error.lineno} of the parameters cell in {path} is not Python: {error.msg}."
+        ) from error
+
+
+def _plan(paths: list[Path], given: dict[str, str], out: Path) -> list[Job]:
+    jobs, known = [], list(STANDARD)
+    for path in paths:
+        notebook = read_notebook(path)
+        language = notebook.metadata.get("kernelspec", {}).get("language", "python")
+        if language.lower() != "python":
+            raise FslkitError(f"{path} is written in {language}. Only Python notebooks can be run.")
+        own = parameters_of(path, notebook)
+        values = {
+            name: text if name in STANDARD else own[name].convert(name, text)
+            for name, text in given.items()
+            if name in own
+        }
+        if any(has_tag(cell, "install") for cell in notebook.cells):  # a lesson, or a copy of one
+            _check_lesson_values(values)
+        jobs.append(Job(path, notebook, values, out / path.name))
+        known += [name for name in own if name not in known]
+    for name in given:
+        if name not in known and not any(has_tag(c, "parameters") for j in jobs for c in j.notebook.cells):
+            raise FslkitError(f"{paths[0]} has no cell tagged `parameters`, so -p cannot set {name}.")
+        check_name("notebook parameter", name, known)
+    return jobs
+
+
+def _check_lesson_values(values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        if name in FOLDERS and value and not Path(value).expanduser().is_dir():
+            raise FslkitError(f"{name} must be a folder, and there is none at {value}.")
+        if allowed := RANGES.get(name):
+            for number in value if isinstance(value, list) else [value]:
+                if type(number) is not int or number not in allowed:
+                    limits = f"from {allowed[0]} to {allowed[-1]:,}"
+                    raise FslkitError(f"{name} takes whole numbers {limits}, not {number!r}.")
+
+
+def _check_targets(jobs: list[Job]) -> None:
+    taken: dict[str, Path] = {}
+    for job in jobs:
+        other = taken.setdefault(job.target.name.casefold(), job.source)  # Windows and macOS ignore case
+        if other != job.source:
+            raise FslkitError(f"{other} and {job.source} would both be written to {job.target}. Rename one.")
+        if job.target.exists() and any(job.target.samefile(one.source) for one in jobs):
+            raise FslkitError(
+                f"Writing to {job.target.parent} would overwrite {job.target.name} itself. "
+                "Choose another --out."
+            )
+        check_notebook_output(job.target, "run", job.notebook)
+        for figure in _figures(job):
+            check_figure_output(figure)
+
+
+def _figures(job: Job) -> Iterator[Path]:
+    """Where `Lesson(FOLDER, ...)` and `show(figure, NAME)` will write, as far as the code tells."""
+    calls = []
+    for cell in job.notebook.cells:
+        with suppress(SyntaxError):  # the kernel will say so, if it is one
+            tree = ast.walk(parse(cell)) if cell.cell_type == "code" else []
+            calls += [node for node in tree if isinstance(node, ast.Call)]
+
+    def patterns(function: str, position: int) -> list[str]:
+        ours = [call for call in calls if ast.unparse(call.func).split(".")[-1] == function]
+        return [_pattern(call.args[position]) for call in ours if len(call.args) > position]
+
+    for folder in patterns("Lesson", 0) if job.values.get("out") else []:
+        for name in patterns("show", 1):
+            if "*" in folder + name:
+                yield from Path(job.values["out"]).glob(f"{folder}/{name}.png")
+            else:
+                yield Path(job.values["out"], folder, f"{name}.png")
+
+
+def _pattern(name: ast.expr) -> str:
+    """The text of a string, with * for each part that is computed."""
+    if isinstance(name, ast.JoinedStr):
+        return "".join(map(_pattern, name.values)).replace("**", "*")
+    return str(name.value) if isinstance(name, ast.Constant) else "*"
 
 
 def _expected_time() -> str:
@@ -92,22 +161,44 @@ def _expected_time() -> str:
     return f"On two CPU cores, expect about {first:.0f} minutes the first time and {again:.0f} after that."
 
 
-def _execute(notebook: Path, values: dict[str, Any], out: Path) -> list[str]:
-    """Run one notebook. Returns what went wrong, if anything did."""
-    started = time.monotonic()
+def _run(job: Job) -> str | None:
+    """Returns what went wrong, if anything did. The target appears whole and sealed, or not at all."""
+    import nbformat
+
+    from fslkit.course.kernel import execute
+
     try:
-        papermill.execute_notebook(
-            str(notebook),
-            str(out / notebook.name),
-            values,
-            kernel_name="python3",
-            kernel_manager_class=ThisPython,
-            progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
-        )
-    except papermill.PapermillExecutionError as error:
-        cell = f"cell In [{error.exec_count}], which begins `{error.source.strip().splitlines()[0]}`"
-        return [f"{notebook.name} failed in {cell}: {error.ename}: {error.evalue}"]
-    except DeadKernelError:
-        return [f"{notebook.name} lost its kernel, most likely for lack of memory."]
-    print(f"  done in {time.monotonic() - started:.0f} s", flush=True)
-    return []
+        with atomic(job.target) as temporary:
+            nbformat.write(_with_values(job), temporary)
+            failure = execute(temporary)
+            executed = read_notebook(temporary)
+            recorded = json.loads(json.dumps(job.values, default=repr, skipkeys=True))
+            executed.metadata.papermill.update(
+                input_path=str(job.source), output_path=str(job.target), parameters=recorded
+            )
+            seal_notebook(executed, "run")
+            nbformat.write(executed, temporary)
+            check_notebook_output(job.target, "run", job.notebook)  # it may have been edited meanwhile
+    except FslkitError as error:
+        return str(error)
+    return failure
+
+
+def _with_values(job: Job) -> NotebookNode:
+    """The notebook with no outputs, and with a cell that sets the values after its parameters cell.
+
+    papermill would add that cell too, but it reads parameters line by line, and writes a tuple as text.
+    """
+    import nbformat
+
+    notebook = nbformat.from_dict(job.notebook)
+    notebook.cells = [cell for cell in notebook.cells if not has_tag(cell, "injected-parameters")]
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    if job.values:
+        lines = ["# Parameters", *(f"{name} = {value!r}" for name, value in job.values.items())]
+        injected = nbformat.v4.new_code_cell("\n".join(lines), metadata={"tags": ["injected-parameters"]})
+        place = next(index for index, cell in enumerate(notebook.cells) if has_tag(cell, "parameters"))
+        notebook.cells.insert(place + 1, injected)
+    return notebook

@@ -1,17 +1,22 @@
+import importlib.metadata
 import importlib.util
 import subprocess
+import sys
+from importlib.machinery import PathFinder
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 
-from fslkit.course.handout import has_tag, lessons
+from fslkit.course.notebook import has_tag, lessons
 
 
 def first_cell(path):
     return next(cell for cell in nbformat.read(path, 4).cells if has_tag(cell, "install")).source
 
 
-def test_a_student_s_copy_has_no_solution_or_output_and_is_never_overwritten(fslkit, tmp_path):
+def test_a_student_s_copy_has_no_solution_or_output(fslkit, tmp_path):
+    fslkit("notebooks", tmp_path)  # nobody has worked in these, so they are replaced
     fslkit("notebooks", tmp_path, "--student")
     for original in lessons():
         cells, before = (nbformat.read(path, 4).cells for path in (tmp_path / original.name, original))
@@ -19,26 +24,54 @@ def test_a_student_s_copy_has_no_solution_or_output_and_is_never_overwritten(fsl
             cell.source for cell in before if "<details>" not in cell.source
         ]
         assert len(cells) < len(before) and not any(cell.get("outputs") for cell in cells)
-    assert "already has 01_episodes.ipynb" in fslkit("notebooks", tmp_path, fails=True)
 
 
-def test_the_first_cell_installs_only_what_it_is_told_and_only_where_needed(fslkit, tmp_path, monkeypatch):
+@pytest.mark.parametrize("work", [{"source": "answer = 42"}, {"execution_count": 1}])
+def test_a_copy_that_was_edited_or_run_stops_the_copying_before_it_starts(fslkit, tmp_path, work):
+    fslkit("notebooks", tmp_path, "--student")
+    first, last = tmp_path / lessons()[0].name, tmp_path / lessons()[-1].name
+    notebook = nbformat.read(last, 4)
+    next(cell for cell in notebook.cells if cell.cell_type == "code").update(work)
+    nbformat.write(notebook, last)
+    before = first.read_bytes(), last.read_bytes()
+    assert f"{last.name} exists, and is not an unedited" in fslkit("notebooks", tmp_path, fails=True)
+    assert (first.read_bytes(), last.read_bytes()) == before
+
+
+def test_a_copy_names_its_source_and_its_place_on_colab(fslkit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fslkit("notebooks", "week 1", "--repo", "https://github.com/OWNER/NAME.git@main")
-    copy, calls = tmp_path / "week 1" / lessons()[0].name, []
-    assert (
-        "colab.research.google.com/github/OWNER/NAME/blob/main/week%201/01_episodes.ipynb)"
-        in copy.read_text()
-    )
-    monkeypatch.setattr(subprocess, "run", lambda command, check: calls.append(command[2:]))
-    exec(first_cell(copy))
+    copy = tmp_path / "week 1" / lessons()[0].name
+    badge = f"colab.research.google.com/github/OWNER/NAME/blob/main/week%201/{copy.name})"
+    assert badge in copy.read_text(encoding="utf-8")
+    assert 'SOURCE = "git+https://github.com/OWNER/NAME.git@main"' in first_cell(copy)
+    assert len({first_cell(path) for path in lessons()}) == 1
+
+
+def test_the_first_cell_installs_only_what_it_is_told_and_only_where_needed(tmp_path, monkeypatch):
+    """scripts/colab.py runs the cell with a real pip."""
+    monkeypatch.chdir(tmp_path)
+    calls, pip = [], SimpleNamespace(returncode=0, stderr=b"no such wheel")
+    monkeypatch.setattr(subprocess, "run", lambda command, **_: calls.append(command[-1]) or pip)
+    monkeypatch.setitem(sys.modules, "fslkit", sys.modules["fslkit"])  # the cell forgets it
+
+    def run(source):
+        exec(first_cell(lessons()[0]).replace('SOURCE = ""', f"SOURCE = {source!r}"), {})
+
+    run("git+https://HOST/fslkit.git")
     assert calls == []
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    exec(first_cell(copy))
-    for path in lessons():
+    monkeypatch.setattr(importlib.metadata, "distributions", lambda name: [])
+    run("git+https://HOST/fslkit.git")
+    run("fslkit")  # a clone's folder, which pip would take for a name on PyPI
+    assert calls == ["git+https://HOST/fslkit.git", str(tmp_path / "fslkit")]
+    pip.returncode = 1
+    with pytest.raises(SystemExit, match="no such wheel"):
+        run("gone.whl")
+    (tmp_path / "fslkit").mkdir()
+    for found in (None, PathFinder.find_spec("fslkit", [str(tmp_path)])):  # nothing, and a clone
+        monkeypatch.setattr(importlib.util, "find_spec", lambda name, found=found: found)
         with pytest.raises(SystemExit, match="Set SOURCE"):
-            exec(first_cell(path))
-    assert calls == [["pip", "install", "--quiet", "git+https://github.com/OWNER/NAME.git@main"]]
+            run("")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,50 @@
+"""Execute one notebook through papermill, in this environment's Python."""
+
+import logging
+from pathlib import Path
+
+import papermill
+from ipykernel.kernelspec import get_kernel_dict
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+# Linux hands each large tensor's memory back to the system, and then pays to get it again. This keeps it.
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "2000000000"}
+
+
+class ThisPython(AsyncKernelManager):
+    """Ignores installed kernelspecs, since a user's `python3` may be another environment."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
+        text_bars = "import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
+        # Sweeping torch's many objects for garbage takes seconds, on import and again on exit.
+        fewer_sweeps = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
+        start = f"--IPKernelApp.exec_lines={text_bars}; {fewer_sweeps}"
+        # The kernel would log an error whenever the signal that stops it arrives early.
+        quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=CRITICAL", start])
+        no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        no_warning = {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}  # about its debugger, from Colab's ipykernel
+        return KernelSpec(**quiet, env=no_bars | no_warning | REUSE_MEMORY)
+
+
+def execute(file: Path) -> str | None:
+    """Run a notebook, and put its outputs in the same file. Returns what went wrong, if anything did."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    path = str(file.absolute()).replace("{", "{{").replace("}", "}}")  # papermill takes it as a template
+    try:
+        papermill.execute_notebook(
+            path,
+            path,
+            kernel_name="python3",
+            kernel_manager_class=ThisPython,
+            progress_bar={"desc": file.stem, "leave": False, "disable": None},
+        )
+    except papermill.PapermillExecutionError as error:
+        cell = f"cell In [{error.exec_count}], which begins `{error.source.strip().splitlines()[0]}`"
+        return f"{file.name} failed in {cell}: {error.ename}: {error.evalue}"
+    except DeadKernelError:
+        return f"{file.name} lost its kernel, most likely for lack of memory."
+    return None
