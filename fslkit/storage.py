@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
 
 from fslkit.errors import FslkitError
 
@@ -24,7 +24,8 @@ HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:6]
 
 def data_dir() -> Path:
     """Datasets, one folder each. It may be read-only."""
-    return Path(os.environ.get("FSLKIT_DATA") or user_cache_path("fslkit") / "data").expanduser().resolve()
+    default = user_data_path("fslkit") / "datasets"  # on Windows the cache is Cache/, beside this one
+    return Path(os.environ.get("FSLKIT_DATA") or default).expanduser().resolve()
 
 
 def cache_dir() -> Path:

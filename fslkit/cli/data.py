@@ -15,14 +15,15 @@ def data(
     """List the datasets, or get one."""
     from fslkit.data.cards import benchmark_names, card_names, load_card
     from fslkit.data.names import DRAWN, check_dataset
+    from fslkit.data.places import is_present
     from fslkit.storage import data_dir
 
     if source is not None and name not in benchmark_names():
         raise FslkitError(f"--from needs the name of a benchmark: {', '.join(card_names())}.")
+    if source is not None and not source.expanduser().exists():
+        raise FslkitError(f"{source} does not exist. Give the path of an archive or a folder.")
     if name is not None:
         check_dataset(name)
-    from fslkit.data.install import install, is_present
-
     if name is None:
         print(f"Data folder: {data_dir()}")
         for known in DRAWN:
@@ -31,6 +32,7 @@ def data(
             print(f"{known:<17}{'present' if is_present(known) else 'missing. ' + load_card(known).source}")
         return
     from fslkit.data.datasets import load_dataset
+    from fslkit.data.install import install
 
     if source is not None:
         install(load_card(name), source.expanduser().resolve())

@@ -13,14 +13,14 @@ from fslkit.data.fingerprints import distinct
 from fslkit.data.folders import Files
 from fslkit.data.images import Reader
 from fslkit.data.imageset import ImageSet, Preparation
-from fslkit.data.install import install, is_present
+from fslkit.data.install import install
 from fslkit.data.layouts import find_boxes, find_pictures
 from fslkit.data.memory import Stored
 from fslkit.data.names import check_dataset, dataset_names
 from fslkit.data.own import own_pictures
+from fslkit.data.places import dataset_folder, is_present
 from fslkit.errors import FslkitError, check_name
 from fslkit.profiles import Profile, get_profile
-from fslkit.storage import data_dir
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +37,7 @@ class Dataset:
     flips: bool = True
     recipe: Mapping[str, Any] = field(default_factory=dict)
     quarter_turns: bool = False  # does each quarter turn of a class count as a new class?
+    held_out: bool = False  # leave out of a split any picture that a later split has too
 
     def __post_init__(self) -> None:
         check_name("framing", self.framing, ["crop", "whole"])
@@ -56,11 +57,17 @@ class Dataset:
     def test(self) -> ImageSet:
         return self._images("test")
 
+    def _later_checksums(self, split: str) -> set[str]:
+        """Those of the test pictures for "val", and of the validation pictures too for "train"."""
+        later = {"train": ["val", "test"], "val": ["test"], "test": []}[split] if self.held_out else []
+        return {checksum for name in later for checksum in getattr(self, name).checksums}
+
     def _images(self, split: str) -> ImageSet:
         profile = self.profile
         classes = [name for name in self.splits[split] if name in self.files][: profile.classes]
         per_class = max(profile.per_class, profile.images // max(1, len(classes))) if profile.images else None
-        paths, labels, checksums = distinct({name: self.files[name] for name in classes}, per_class)
+        files, taken = {name: self.files[name] for name in classes}, self._later_checksums(split)
+        paths, labels, checksums = distinct(files, per_class, taken)
         images = ImageSet(
             dataset=self.name,
             split=split,
@@ -115,11 +122,11 @@ def _named(name: str, budget: Profile) -> Dataset:
     card = load_card(name)
     if not is_present(card.name):
         install(card)
-    found, notes = find_pictures(card, data_dir() / card.name)
+    found, notes = find_pictures(card, dataset_folder(card.name))
     files = {label: [path for path in paths if path.stem not in card.skip] for label, paths in found.items()}
     boxes = find_boxes(card, files, notes)
     if card.crop and not boxes:
-        raise FslkitError(f"{name} needs {' and '.join(card.annotations)} in {data_dir() / card.name}.")
+        raise FslkitError(f"{name} needs {' and '.join(card.annotations)} in {dataset_folder(card.name)}.")
     data = _by_card(name, budget, files, card)
     partial = sum(map(len, found.values())) < card.images
     return replace(data, partial=partial, prepare=replace(data.prepare, boxes=boxes))
@@ -150,7 +157,7 @@ def _own(source: Any, budget: Profile, bands: Sequence[int], limits: Sequence[fl
     query = max(1, min(15, (smallest - 4) // 2))  # room for five shots, where the classes are small
     as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)
     prepare = Preparation(reader, given_limits=as_written)
-    return Dataset(name, budget, files, splits, query, prepare=prepare, framing="whole")
+    return Dataset(name, budget, files, splits, query, prepare=prepare, framing="whole", held_out=True)
 
 
 def choose_dataset(real: str = "ucmerced") -> str:

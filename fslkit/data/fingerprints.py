@@ -1,7 +1,8 @@
 """Know pictures by their bytes or their pixels: to leave copies out, and to name what comes of them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +16,45 @@ LARGE_CLASS = 500  # from this many files on, their checksums are kept until one
 
 
 def distinct(
-    files: Mapping[str, Sequence[Stored]], per_class: int | None
+    files: Mapping[str, Sequence[Stored]], per_class: int | None, taken: Set[str] = frozenset()
 ) -> tuple[list[Stored], np.ndarray, list[str]]:
     """Paths, labels and checksums of each class's first `per_class` files.
 
     A copy of an earlier file is left out, or an episode could have one picture as both support and query.
+    So is a file whose checksum is in `taken`, or a model would be tested on what it was trained on.
     """
     kept: dict[str, tuple[Stored, int]] = {}
+    leaks = []
     for label, paths in enumerate(tqdm(files.values(), "indexing", leave=False, delay=3, unit="class")):
         start, few = len(kept), per_class is not None and per_class < LARGE_CLASS
         for path, checksum in zip(paths, map(_checksum, paths) if few else checksums(paths)):
-            kept.setdefault(checksum, (path, label))
+            if checksum in taken:
+                leaks.append(path)
+            else:
+                kept.setdefault(checksum, (path, label))
             if len(kept) - start == per_class:
                 break
+    if leaks:
+        print(
+            f"{len(leaks):,} pictures are in two splits, such as {leaks[0]}. Only the later split has them."
+        )
     labels = np.array([label for _, label in kept.values()], dtype=np.int64)
     return [path for path, _ in kept.values()], labels, list(kept)
+
+
+def copies(paths: Sequence[Path]) -> list[list[Path]]:
+    """The groups of files with the same bytes. Only files of the same size have to be read for it."""
+    sizes = [_size(path) for path in paths]
+    counts = Counter(sizes)
+    alike = [path for path, size in zip(paths, sizes) if size and counts[size] > 1]
+    groups: dict[str, list[Path]] = {}
+    for path, checksum in zip(alike, checksums(alike)):
+        groups.setdefault(checksum, []).append(path)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0  # a broken link is named when it is read
 
 
 def checksums(paths: Sequence[Stored]) -> list[str]:

@@ -1,12 +1,13 @@
 """Find the pictures in a folder with a subfolder per class, and split its classes."""
 
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fslkit.data.cards import Splits
+from fslkit.data.classes import Tree, find_classes, folder_of, role, some, top_folders
+from fslkit.data.fingerprints import copies
 from fslkit.data.images import Source, check_format, is_picture
 from fslkit.data.memory import (
     DatasetPictures,
@@ -18,34 +19,14 @@ from fslkit.data.memory import (
     is_pair,
     is_torch_dataset,
 )
+from fslkit.data.walking import Found, Listing, list_folder
+from fslkit.data.walking import plain as plain
 from fslkit.errors import FslkitError
 from fslkit.storage import digest
 
 Sources = Any  # paths, folders, PIL images, arrays, tensors or torch datasets: one, or a list
 Files = dict[str, list[Path]]  # class -> its pictures
-SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-
-
-def plain(name: str) -> str:
-    """One spelling for an accented name, which macOS and Linux store differently."""
-    return unicodedata.normalize("NFC", name)
-
-
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
-
-
-def walk(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every file below a folder, in the same order on every machine. Links are followed, but not loops."""
-    if folder.resolve() in parents:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: plain(entry.name)):
-        if _is_clutter(entry.name):
-            continue
-        if entry.is_dir():
-            yield from walk(Path(entry), parents | {folder.resolve()})
-        else:
-            yield Path(entry)
+SPLITS = ("train", "val", "test")
 
 
 def list_pictures(sources: Sources) -> list[Source]:
@@ -66,9 +47,9 @@ def _each_picture(value: Any) -> Iterator[Source]:
         for item in value:
             yield from _each_picture(item)
     elif isinstance(source := as_source(value), Path) and source.is_dir():
-        if not (below := list(filter(is_picture, walk(source)))):
+        if not (below := _visible_pictures(list_folder(source))):
             raise FslkitError(f"{source} has no pictures.")
-        yield from below
+        yield from (picture.path for picture in below)
     else:
         yield source
 
@@ -90,37 +71,9 @@ def labelled_pictures(X: Sources, y: Any = None) -> tuple[list[Source], list[Any
     return [path for paths in files.values() for path in paths], [name for name in files for _ in files[name]]
 
 
-def say_found(files: Mapping[str, Sequence[object]], where: object) -> None:
-    names = ", ".join([*files][:4] + ["..."] if len(files) > 5 else files)
-    print(
-        f"Found {len(files):,} classes ({names}) and {sum(map(len, files.values())):,} pictures in {where}."
-    )
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    found = [path for path in folder.iterdir() if path.is_dir() and not _is_clutter(path.name)]
-    return sorted(found, key=lambda path: plain(path.name))
-
-
 def class_folders(root: Path) -> Files:
-    files: Files = {}
-    for folder in _subfolders(root):
-        files.setdefault(plain(folder.name), []).extend(filter(is_picture, walk(folder)))
-    if not files:
-        raise FslkitError(
-            f"{root} has no class folders. Put each class's pictures in a subfolder of its own."
-        )
-    if outside := [
-        path.name
-        for path in root.iterdir()
-        if not _is_clutter(path.name) and path.is_file() and is_picture(path)
-    ]:
-        print(f"Left out {len(outside)} pictures that are in no class folder, such as {min(outside)!r}.")
-    for name, paths in files.items():
-        if not paths:
-            raise FslkitError(f"The class folder {root / name} has no pictures. Fill it or remove it.")
-        for path in paths:
-            check_format(path)
+    """Each class below a folder, with its pictures. It prints what it found, and what it left out."""
+    files, _ = _scan(root)
     return files
 
 
@@ -138,15 +91,100 @@ def scan_dataset(root: Path) -> tuple[Files, Splits]:
 
     If they do share one, they split images and not classes: they are pooled, and the classes split afresh.
     """
-    folders = _subfolders(root)
-    if not folders or any(folder.name.lower() not in SPLIT_FOLDERS for folder in folders):
-        files = class_folders(root)
+    files, roles = _scan(root)
+    used = set().union(*roles.values())
+    if "" in used or used in ({"train"}, {"val"}) or any(len(own) > 1 for own in roles.values()):
         return files, split_classes(list(files))
-    files = {}
-    splits: Splits = {"train": [], "val": [], "test": []}
-    for folder in folders:
-        for name, paths in class_folders(folder).items():
-            files.setdefault(name, []).extend(paths)
-            splits[SPLIT_FOLDERS[folder.name.lower()]].append(name)
-    disjoint = sum(map(len, splits.values())) == len(files)
-    return files, splits if disjoint else split_classes(list(files))
+    return files, {split: [name for name in files if roles[name] == {split}] for split in SPLITS}
+
+
+def _scan(root: Path) -> tuple[Files, dict[str, set[str]]]:
+    """Each class's pictures, and the splits that the folders above them stand for."""
+    listing = list_folder(root)
+    pictures = _visible_pictures(listing)
+    top = top_folders(pictures)
+    classes = dict(sorted(find_classes(top).items()))
+    if not classes:
+        raise FslkitError(
+            f"{root} has no class folders with pictures. Put each class's pictures in a subfolder of its own."
+        )
+    _check_none_is_empty(classes, pictures, listing.folders[1:])
+    files = {name: [picture.path for picture in own] for name, own in classes.items()}
+    labelled = {path for paths in files.values() for path in paths}
+    for picture in pictures:
+        if picture.path in labelled:
+            check_format(picture.path)
+    _say_left_out(
+        [picture.path for picture in pictures if picture.path not in labelled], "in no class folder"
+    )
+    top_of = {picture.path: name for name, own in top.items() for picture in own}
+    files = _without_copies(files, top_of)
+    say_found(files, root)
+    _say_pooled(classes)
+    return files, {name: {_role_above(picture, root) for picture in own} for name, own in classes.items()}
+
+
+def _role_above(picture: Found, root: Path) -> str:
+    """That of the nearest folder above its class folder that has one. A class may be called "train"."""
+    above = picture.path.parts[len(root.parts) : -len(picture.parts) - 1]
+    return next(filter(None, map(role, reversed(above))), "")
+
+
+def _visible_pictures(listing: Listing) -> list[Found]:
+    if links := listing.links:
+        print(f"Links not followed, since they lead to a parent or to a listed folder: {_some_paths(links)}.")
+    _say_left_out(sorted(filter(is_picture, listing.hidden)), "hidden by a dot before their name")
+    return [found for found in listing.files if is_picture(found.path)]
+
+
+def _check_none_is_empty(classes: Tree, pictures: list[Found], folders: list[Path]) -> None:
+    """A folder beside the class folders was meant as a class too."""
+    beside = {folder_of(own[0]).parent for own in classes.values()}
+    used = {picture.path.parent for picture in pictures}
+    used |= {parent for folder in used for parent in folder.parents}
+    for folder in sorted(folders):
+        if folder.parent in beside and folder not in used and plain(folder.name) not in classes:
+            raise FslkitError(f"The class folder {folder} has no pictures. Fill it or remove it.")
+
+
+def _without_copies(files: Files, top_of: dict[Path, str]) -> Files:
+    """A class keeps one copy of a file that is in two splits. A file in two classes is only reported."""
+    class_of = {path: name for name, paths in files.items() for path in paths}
+    in_two_splits, in_two_classes = {}, {}
+    for first, *others in copies(list(class_of)):
+        for other in others:
+            if class_of[other] != class_of[first]:
+                in_two_classes[other] = first
+            elif top_of[other] != top_of[first]:
+                in_two_splits[other] = first
+    _say_copies(in_two_splits, "splits", "Each counts once.")
+    _say_copies(in_two_classes, "classes", "Check their labels.")
+    return {name: [path for path in paths if path not in in_two_splits] for name, paths in files.items()}
+
+
+def say_found(files: Mapping[str, Sequence[object]], where: object) -> None:
+    count = sum(map(len, files.values()))
+    print(f"Found {len(files):,} classes and {count:,} pictures in {where}: {some(files)}")
+
+
+def _say_pooled(classes: Tree) -> None:
+    """Name the first class that was put together from several folders, so that a misreading shows."""
+    for name, own in classes.items():
+        if len(folders := sorted({picture.path.parent for picture in own})) > 1:
+            print(f"Some classes join several folders. {name!r} is {_some_paths(folders)}.")
+            return
+
+
+def _say_left_out(paths: list[Path], cause: str) -> None:
+    if paths:
+        print(f"Left out {len(paths):,} pictures that are {cause}, such as {paths[0]}.")
+
+
+def _say_copies(originals: dict[Path, Path], places: str, advice: str) -> None:
+    if originals:
+        copy, original = next(iter(originals.items()))
+        print(f"{len(originals):,} files are in two {places}, such as {original} and {copy}. {advice}")
+
+
+def _some_paths(paths: list[Path]) -> str:
+    return some([str(path) for path in paths])

@@ -12,20 +12,15 @@ from filelock import FileLock
 from tqdm.auto import tqdm
 
 from fslkit.data.cards import Card
-from fslkit.data.folders import walk
 from fslkit.data.layouts import find_pictures, unpack_cifar
+from fslkit.data.places import dataset_folder, is_present
 from fslkit.errors import FslkitError
 from fslkit.storage import atomic, data_dir, scratch_folder
 
 
-def is_present(name: str) -> bool:
-    folder = data_dir() / name
-    return folder.is_dir() and any(walk(folder))
-
-
 def install(card: Card, source: Path | None = None) -> None:
     """Download the benchmark, or copy it from an archive or folder. What is already there stays."""
-    target = data_dir() / card.name
+    target = dataset_folder(card.name)
     if source is None and not card.downloads:
         raise FslkitError(f"{card.title} has no download. {card.source}")
     if source is not None and not source.exists():

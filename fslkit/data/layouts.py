@@ -9,9 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from fslkit.data.cards import Card, loose
-from fslkit.data.folders import Files, walk
+from fslkit.data.folders import Files
 from fslkit.data.images import is_picture
 from fslkit.data.imageset import Box
+from fslkit.data.walking import walk
 from fslkit.errors import FslkitError
 
 Notes = dict[str, Path]  # the annotation files that were found, by name
@@ -20,7 +21,7 @@ Labeller = Callable[[Path], str | None]
 
 def find_pictures(card: Card, root: Path) -> tuple[Files, Notes]:
     """The benchmark's pictures and annotation files, at any depth below `root`."""
-    paths = list(walk(root))
+    paths = walk(root)
     notes = {path.name: path for path in paths if path.name in card.annotations}
     with _naming(card, notes):
         label_of = LAYOUTS[card.layout](card, notes)

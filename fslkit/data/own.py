@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fslkit.data.cards import Splits
-from fslkit.data.folders import plain, say_found, scan_dataset, split_classes
+from fslkit.data.folders import say_found, scan_dataset, split_classes
 from fslkit.data.images import Reader
 from fslkit.data.memory import (
     DatasetPictures,
@@ -17,6 +17,7 @@ from fslkit.data.memory import (
     is_pair,
     is_torch_dataset,
 )
+from fslkit.data.walking import plain
 from fslkit.errors import FslkitError
 
 FITTED = 5  # the range of 16-bit and float pictures comes from this many of each training class

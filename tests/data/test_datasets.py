@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from fslkit import FslkitError, load_dataset
-from fslkit.data import fingerprints
+from fslkit.data import airfields, fingerprints
 from fslkit.data.folders import class_folders, split_classes
 
 
@@ -73,6 +74,10 @@ def test_a_folder_problem_is_named(tmp_path, make_folder, extra, message):
 def test_unknown_names_are_refused():
     with pytest.raises(FslkitError, match="Unknown dataset or folder 'ucm'.*ucmerced"):
         load_dataset("ucm")
+    with pytest.raises(FslkitError, match="The folder my/photos does not exist"):
+        load_dataset("my/photos")
+    with pytest.raises(FslkitError, match="is a file"):
+        load_dataset(__file__)
     with pytest.raises(FslkitError, match="Unknown profile 'fast'"):
         load_dataset("airfields", "fast")
 
@@ -110,8 +115,9 @@ JUNK = ["Thumbs.db", ".DS_Store", "._a.jpg", "notes.txt", "__MACOSX/a/._a.jpg", 
 )
 def test_a_scan_finds_every_picture_and_nothing_else(tmp_path_factory, classes, data):
     root = tmp_path_factory.mktemp("scan")
-    expected = {
-        name: {root / name / f"{'/'.join(parts)}.JPG" for parts in paths} for name, paths in classes.items()
+    expected = {  # each picture lies in its class folder, and may have a twin further down
+        name: {root / name / f"{joint.join(parts)}.JPG" for parts in paths for joint in "/_"}
+        for name, paths in classes.items()
     }
     pictures = sorted(set().union(*expected.values()))
     junk = [
@@ -119,7 +125,7 @@ def test_a_scan_finds_every_picture_and_nothing_else(tmp_path_factory, classes, 
     ]
     for path in pictures + junk:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("x")
+        path.write_text(str(path), "utf-8")
     assert {name: set(paths) for name, paths in class_folders(root).items()} == expected
 
 
@@ -130,7 +136,79 @@ def test_a_large_class_is_read_once_until_a_file_changes(tmp_path, make_folder, 
     monkeypatch.setattr(fingerprints, "_checksum", lambda path: read.append(path) or checksum(path))
     assert load_dataset(tmp_path, "paper").test.fingerprint == first and read == []
     make_folder(tmp_path, "b", 1, seed=9)
-    assert load_dataset(tmp_path, "paper").test.fingerprint != first and len(read) == 3
+    assert load_dataset(tmp_path, "paper").test.fingerprint != first
+    assert {path.parent.name for path in read} == {"b"}
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:30], lambda text: b"\xff" + text[1:], lambda text: b""]
+)
+def test_damaged_checksums_are_rebuilt(tmp_path, make_folder, monkeypatch, damage):
+    monkeypatch.setattr(fingerprints, "LARGE_CLASS", 2)
+    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path / "cache"))
+    before = load_dataset(make_folder(tmp_path / "d", "ab", 3), "paper").test.describe()
+    stored = {file: file.read_bytes() for file in (tmp_path / "cache" / "checksums").iterdir()}
+    for file, text in stored.items():
+        file.write_bytes(damage(text))
+    assert load_dataset(tmp_path / "d", "paper").test.describe() == before
+    assert len(stored) >= 2 and all(file.read_bytes() == text for file, text in stored.items())
+
+
+@pytest.mark.parametrize("file", ["images/{}/01.jpg", "masks/{}/00.png"])
+def test_a_damaged_drawn_dataset_is_drawn_again(tmp_path, monkeypatch, file):
+    name = airfields.SPLITS["test"][0]
+    monkeypatch.setattr(airfields, "SPLITS", {"train": [], "val": [], "test": [name]})
+    monkeypatch.setattr(airfields, "IMAGES_PER_CLASS", 2)
+    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
+    test = load_dataset("airfields").test
+    assert (test.caption, test.framing) == ("airfields (drawn), test classes, quick", "crop")
+    path = test.paths[0].parents[2] / file.format(name)
+    whole = path.read_bytes()
+    for damage in (path.unlink, lambda: path.write_bytes(whole[:-20] + bytes(20))):
+        damage()
+        load_dataset("airfields")
+        assert path.read_bytes() == whole
+    monkeypatch.setattr(airfields, "draw", None)  # a sound copy is left alone
+    assert load_dataset("airfields").test.fingerprint == test.fingerprint
+
+
+def grey_folder(root):
+    """Files whose bytes are the same on every machine."""
+    for label, name in enumerate("ab"):
+        (root / name).mkdir(parents=True)
+        for index in range(20):
+            (root / name / f"{index:02}.pgm").write_bytes(b"P5 2 1 255 " + bytes([label, index]))
+    return root
+
+
+def test_the_same_pictures_have_one_fingerprint_by_any_route(tmp_path):
+    whole = load_dataset(grey_folder(tmp_path), "paper").test
+    routes = [
+        load_dataset(tmp_path, "smoke").test,
+        whole.first(17),
+        whole.first(18).first(17),
+        load_dataset(tmp_path, "smoke", limits=(0, 3000), bands=(3, 2, 1)).test,
+    ]
+    assert len({images.fingerprint for images in routes}) == 1
+    assert routes[0].fingerprint not in (whole.fingerprint, whole.first(16).fingerprint)
+
+
+def test_a_range_counts_where_it_changes_the_pictures(tmp_path):
+    for label, name in enumerate("ab"):
+        (tmp_path / name).mkdir()
+        Image.fromarray(np.array([[label, 900, 2000]], "uint16")).save(tmp_path / name / "deep.png")
+    ranges = [(0, 3000), (0.0, 3000.0), (0, 2000)]
+    whole, real, other = (load_dataset(tmp_path, limits=limits).test for limits in ranges)
+    assert whole.fingerprint == real.fingerprint != other.fingerprint
+    assert whole.former_fingerprint and not real.former_fingerprint
+
+
+def test_the_fingerprints_of_release_0_1_0_are_kept(tmp_path):
+    whole = load_dataset(grey_folder(tmp_path), "paper").test
+    assert (whole.fingerprint, whole.former_fingerprint) == ("db0c654fcce4796c", "")
+    assert whole.first(17).former_fingerprint == "b917fa8a005f20c2"
+    assert whole.first(18).first(17).former_fingerprint == "38bed8b97a341c8d"
+    assert load_dataset(tmp_path, "paper", limits=(0, 3000)).test.former_fingerprint == "2a174f9a6bb4cfb0"
 
 
 def test_a_cap_keeps_each_class_s_first_images(toy_folder):

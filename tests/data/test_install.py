@@ -5,13 +5,16 @@ import io
 import shutil
 import tarfile
 import threading
+import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import platformdirs.windows
 import pytest
 
-from fslkit import FslkitError, load_dataset
+from fslkit import FslkitError, load_dataset, storage
+from fslkit.data import places
 from fslkit.data.cards import load_card
 from fslkit.data.install import install, is_present
 
@@ -86,3 +89,55 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, data_folder):
     with pytest.raises(FslkitError, match="Cannot unpack"):
         install(CARD, tmp_path / "bad.tar")
     assert list(tmp_path.rglob("escaped.tif")) == []
+
+
+@pytest.mark.parametrize(("offset", "value", "cause"), [(8, 1, "password"), (10, 9, "compression")])
+def test_a_zip_that_python_cannot_open_is_explained(tmp_path, data_folder, offset, value, cause):
+    with zipfile.ZipFile(file := tmp_path / "ucm.zip", "w") as zipped:
+        zipped.writestr("beach/beach00.tif", "pixels")
+    data = bytearray(file.read_bytes())
+    data[data.index(b"PK\1\2") + offset] = value  # the directory's flag for encryption, or Deflate64's number
+    file.write_bytes(data)
+    with pytest.raises(FslkitError, match=f"{cause}.*another program"):
+        install(CARD, file)
+
+
+@pytest.fixture
+def former(tmp_path, monkeypatch, make_folder):
+    """Default folders, with two datasets where release 0.1.0 put them."""
+    monkeypatch.delenv("FSLKIT_DATA")
+    monkeypatch.setattr(storage, "user_data_path", lambda name: tmp_path / "share")
+    monkeypatch.setattr(places, "user_cache_path", lambda name: tmp_path / "cache")
+    make_folder(tmp_path / "cache" / "data" / "ucmerced", ["beach"], 3)
+    make_folder(tmp_path / "cache" / "data" / "cars", ["any"], 1)
+    return tmp_path / "cache"
+
+
+def test_datasets_in_the_cache_are_moved_and_outlive_it(former, capsys):
+    assert len(load_dataset("ucmerced").test) == 3 and capsys.readouterr().out.count("Moved") == 2
+    shutil.rmtree(former)
+    assert len(load_dataset("ucmerced").test) == 3 and is_present("cars")
+
+
+def test_datasets_that_cannot_be_moved_are_found_and_their_risk_is_named(former, tmp_path, capsys):
+    (tmp_path / "share").write_text("not a folder")
+    assert load_dataset("ucmerced").test.paths[0].is_relative_to(former)
+    assert "is lost if the cache is cleared" in capsys.readouterr().out
+
+
+def test_on_windows_neither_default_folder_lies_in_the_other(tmp_path, monkeypatch):
+    monkeypatch.delenv("FSLKIT_DATA")
+    monkeypatch.delenv("FSLKIT_CACHE")
+    monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.windows.Windows)
+    monkeypatch.setattr(platformdirs.windows, "get_win_folder", lambda name: str(tmp_path))
+    data, cache = storage.data_dir(), storage.cache_dir()
+    assert cache == tmp_path.resolve() / "fslkit" / "fslkit" / "Cache"
+    assert not data.is_relative_to(cache) and not cache.is_relative_to(data)
+
+
+def test_the_data_command_lists_imports_and_refuses(fslkit, archive, data_folder):
+    assert "glyphs           built in" in fslkit("data")
+    assert "does not exist" in fslkit("data", "ucmerced", "--from", "nowhere.zip", fails=True)
+    assert "Unknown dataset" in fslkit("data", "ucmerce", fails=True)
+    assert "2 classes, 6 images" in fslkit("data", "ucmerced", "--from", archive)
+    assert "ucmerced         present" in fslkit("data")
