@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from fslkit.data.notes import some
 from fslkit.data.walking import Found
 from fslkit.errors import FslkitError
 
@@ -159,11 +160,6 @@ def _pooled(groups: dict[str, Tree]) -> Tree:
                 )
             pooled.setdefault(name, []).extend(pictures)
     return dict(sorted(pooled.items()))
-
-
-def some(names: Collection[str]) -> str:
-    """A list of names that is short enough for a message."""
-    return ", ".join([*list(names)[:4], "..."] if len(names) > 5 else names)
 
 
 def _doubt(tree: Tree, cause: str) -> FslkitError:

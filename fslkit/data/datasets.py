@@ -17,6 +17,7 @@ from fslkit.data.install import install
 from fslkit.data.layouts import find_boxes, find_pictures
 from fslkit.data.memory import Stored
 from fslkit.data.names import check_dataset, dataset_names
+from fslkit.data.notes import say
 from fslkit.data.own import own_pictures
 from fslkit.data.places import dataset_folder, is_present
 from fslkit.errors import FslkitError, check_name
@@ -152,7 +153,7 @@ def _by_card(name: str, budget: Profile, files: Files, card: Card) -> Dataset:
 def _own(source: Any, budget: Profile, bands: Sequence[int], limits: Sequence[float]) -> Dataset:
     name, files, splits, reader = own_pictures(source, Reader(tuple(bands), tuple(limits)))
     if not splits["train"]:
-        print(f"{name} has no training classes, so it suits only the frozen models.")
+        say(f"{name} has no training classes, so it suits only the frozen models.")
     smallest = min(map(len, files.values()))
     query = max(1, min(15, (smallest - 4) // 2))  # room for five shots, where the classes are small
     as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)

@@ -9,6 +9,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from fslkit.data.memory import Item, Stored
+from fslkit.data.notes import say
 from fslkit.errors import FslkitError
 from fslkit.storage import atomic, cache_dir, digest
 
@@ -35,9 +36,7 @@ def distinct(
             if len(kept) - start == per_class:
                 break
     if leaks:
-        print(
-            f"{len(leaks):,} pictures are in two splits, such as {leaks[0]}. Only the later split has them."
-        )
+        say(f"{len(leaks):,} pictures are in two splits, such as {leaks[0]}. Only the later split has them.")
     labels = np.array([label for _, label in kept.values()], dtype=np.int64)
     return [path for path, _ in kept.values()], labels, list(kept)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fslkit.data.cards import Splits
-from fslkit.data.classes import Tree, find_classes, folder_of, role, some, top_folders
+from fslkit.data.classes import Tree, find_classes, folder_of, role, top_folders
 from fslkit.data.fingerprints import copies
 from fslkit.data.images import Source, check_format, is_picture
 from fslkit.data.memory import (
@@ -19,6 +19,7 @@ from fslkit.data.memory import (
     is_pair,
     is_torch_dataset,
 )
+from fslkit.data.notes import say, some
 from fslkit.data.walking import Found, Listing, list_folder
 from fslkit.data.walking import plain as plain
 from fslkit.errors import FslkitError
@@ -132,7 +133,7 @@ def _role_above(picture: Found, root: Path) -> str:
 
 def _visible_pictures(listing: Listing) -> list[Found]:
     if links := listing.links:
-        print(f"Links not followed, since they lead to a parent or to a listed folder: {_some_paths(links)}.")
+        say(f"Links not followed, since they lead to a parent or to a listed folder: {_some_paths(links)}.")
     _say_left_out(sorted(filter(is_picture, listing.hidden)), "hidden by a dot before their name")
     return [found for found in listing.files if is_picture(found.path)]
 
@@ -164,26 +165,26 @@ def _without_copies(files: Files, top_of: dict[Path, str]) -> Files:
 
 def say_found(files: Mapping[str, Sequence[object]], where: object) -> None:
     count = sum(map(len, files.values()))
-    print(f"Found {len(files):,} classes and {count:,} pictures in {where}: {some(files)}")
+    say(f"Found {len(files):,} classes and {count:,} pictures in {where}: {some(files)}")
 
 
 def _say_pooled(classes: Tree) -> None:
     """Name the first class that was put together from several folders, so that a misreading shows."""
     for name, own in classes.items():
         if len(folders := sorted({picture.path.parent for picture in own})) > 1:
-            print(f"Some classes join several folders. {name!r} is {_some_paths(folders)}.")
+            say(f"Some classes join several folders. {name!r} is {_some_paths(folders)}.")
             return
 
 
 def _say_left_out(paths: list[Path], cause: str) -> None:
     if paths:
-        print(f"Left out {len(paths):,} pictures that are {cause}, such as {paths[0]}.")
+        say(f"Left out {len(paths):,} pictures that are {cause}, such as {paths[0]}.")
 
 
 def _say_copies(originals: dict[Path, Path], places: str, advice: str) -> None:
     if originals:
         copy, original = next(iter(originals.items()))
-        print(f"{len(originals):,} files are in two {places}, such as {original} and {copy}. {advice}")
+        say(f"{len(originals):,} files are in two {places}, such as {original} and {copy}. {advice}")
 
 
 def _some_paths(paths: list[Path]) -> str:

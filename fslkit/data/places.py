@@ -8,6 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from fslkit.data.cards import card_names
+from fslkit.data.notes import say
 from fslkit.data.walking import CLUTTER
 from fslkit.storage import data_dir
 
@@ -49,10 +50,8 @@ def _move_datasets(former: Path, folder: Path) -> None:
                 continue
             old.rename(new)
         except OSError as error:  # such as when the two are on different disks
-            print(
-                f"{old} is lost if the cache is cleared. Move it to {new}: fslkit cannot ({error.strerror})."
-            )
+            say(f"{old} is lost if the cache is cleared. Move it to {new}: fslkit cannot ({error.strerror}).")
             continue
-        print(f"Moved {old} to {new}, where clearing the cache does not touch it.")
+        say(f"Moved {old} to {new}, where clearing the cache does not touch it.")
         with suppress(OSError):  # most Windows accounts may not make links
             old.symlink_to(new, target_is_directory=True)

@@ -1,5 +1,6 @@
 """The layouts that people's folders have. Only names and bytes matter here, so the files are text."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -136,6 +137,13 @@ def test_a_file_in_two_places_and_a_hidden_picture_are_reported(tmp_path, capsys
     said = capsys.readouterr().out
     assert "1 files are in two splits" in said and "1 files are in two classes" in said
     assert "Left out 1 pictures that are hidden" in said and ".shy.jpg" in said
+
+
+def test_a_name_that_the_console_lacks_is_still_printed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    class_folders(lay(tmp_path, "café,図"))
+    console.seek(0)
+    assert "café, \\u56f3" in console.read()
 
 
 def test_a_test_picture_is_never_trained_on(tmp_path, capsys):
