@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import torch
 import torch.nn.functional as F
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from fslkit.models.backbones import Backbone
+from fslkit.models.speed import fast_layout
 
 
 def conv_block(inputs: int, outputs: int) -> nn.Sequential:
@@ -53,7 +53,7 @@ class ConvNet(Backbone):
         self.flat = name == "conv4"
 
     def maps(self, normalised: Tensor) -> list[Tensor]:
-        x, maps = normalised.contiguous(memory_format=torch.channels_last), []  # the faster layout
+        x, maps = fast_layout(normalised), []
         for block in self.blocks:
             x = block(x)
             maps.append(x)
