@@ -17,6 +17,7 @@ _HOMES = {  # `fslkit.NAME` -> the module that defines it
     "FslkitError": "errors",
     "Lesson": "course.lesson",
     "build": "models.registry",
+    "compare": "analysis.comparison",
     "encode": "features",
     "evaluate": "evaluation",
     "list_pictures": "data.folders",
@@ -24,7 +25,7 @@ _HOMES = {  # `fslkit.NAME` -> the module that defines it
     "load_run": "runs",
     "paired": "results",
     "sample_episodes": "data.episodes",
-    "train": "training",
+    "train": "training.trainer",
 }
 _MODULES = {  # short names for the modules that the lessons import
     f"fslkit.{name}": f"fslkit.analysis.{name}"

@@ -1,13 +1,17 @@
 """The one device that trains and infers."""
 
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import torch
 from torch import nn
 
+from fslkit import __version__
 from fslkit.errors import FslkitError, check_name
+from fslkit.records import Environment
 
 
 def chosen_device() -> torch.device:
@@ -31,3 +35,23 @@ def inference(module: nn.Module) -> Iterator[torch.device]:
             yield device
     finally:
         module.to(home).train(was_training)
+
+
+def environment() -> Environment:
+    """The libraries and the device in use, for a record."""
+    device = chosen_device()
+    hardware = f"{platform.machine()} CPU, {torch.get_num_threads()} of {os.cpu_count()} cores"
+    if device.type != "cpu":
+        hardware = torch.cuda.get_device_name() if device.type == "cuda" else "Apple GPU (MPS)"
+    return Environment(
+        fslkit=__version__,
+        python=platform.python_version(),
+        torch=version("torch"),
+        torchvision=version("torchvision"),
+        timm=version("timm"),
+        accelerate=version("accelerate"),
+        numpy=version("numpy"),
+        pillow=version("pillow"),
+        hardware=hardware,
+        device=device.type,
+    )

@@ -1,29 +1,36 @@
-"""Encode each image once, then score episodes in batches."""
+"""Encode each image once, then score episodes in batches. A method that adapts gets them one by one."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from torch import Tensor
 from tqdm.auto import tqdm
 
 from fslkit.data.cards import loose
-from fslkit.data.episodes import check_episode, episode_batches
+from fslkit.data.episodes import MOST_EPISODES, Episodes, check_episode, episode_batches
 from fslkit.data.imageset import ImageSet
-from fslkit.devices import inference
-from fslkit.errors import FslkitError, check_at_least
-from fslkit.features import encode
+from fslkit.data.transforms import Pictures
+from fslkit.devices import environment, inference
+from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
+from fslkit.features import check_finite, check_images, encode
 from fslkit.models.base import FewShotModel
+from fslkit.models.registry import stored_settings
+from fslkit.models.transduction import Transductive
+from fslkit.records import Facts
 from fslkit.results import Result
-from fslkit.runs import Run, environment
+from fslkit.runs import Run, as_format_1_saw
 
 BATCH_VALUES = 2**19  # feature values in one batch of episodes
 
 
+def represent(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor | Pictures:
+    """What the model scores: every image's features, or if it adapts, the pictures themselves."""
+    return Pictures(images, model.backbone, keep=True) if model.adapts else encode(model, images, cache)
+
+
 def score_episodes(
     model: FewShotModel,
-    features: Tensor,
+    features: Tensor | Pictures,
     images: ImageSet,
     way: int,
     shot: int,
@@ -31,19 +38,36 @@ def score_episodes(
     episodes: int,
     seed: int,
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Logits [E, Q, N] and true labels [E, Q], a batch of episodes at a time, from all the features."""
-    batch = max(1, BATCH_VALUES // (way * (shot + query) * features[0].numel()))
+    """Logits [E, Q, N] and true labels [E, Q], a batch of episodes at a time, from what `represent` gives."""
+    together = model.batched and not model.adapts and not model.uses_names
+    batch = 1
+    if together and isinstance(features, Tensor):
+        batch = max(1, BATCH_VALUES // (way * (shot + query) * features[0].numel()))
     with inference(model) as device, tqdm(desc="scoring", total=episodes, leave=False, delay=1) as progress:
+
+        def load(rows: Tensor) -> Tensor:
+            if isinstance(features, Tensor):
+                return features.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(device)
+            return (features(rows) if len(rows) else features([0])[:0]).to(device)
+
         for group in episode_batches(images, way, shot, query, episodes, seed, batch):
-            support, queries = (
-                features.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(device)
-                for rows in (group.support, group.query)
-            )
-            logits = model.score(support, group.support_labels.to(device), queries).cpu()
-            if not logits.isfinite().all():
-                raise FslkitError("The model's scores are not finite. Train it again with a lower `lr`.")
-            yield logits, group.query_labels
+            if together:
+                logits = model.score(load(group.support), group.support_labels.to(device), load(group.query))
+            else:
+                logits = _answer(model, load, group[0], images.names)[None]
+            if logits.shape != (len(group), way * query, way):
+                raise FslkitError(
+                    f"{type(model).__name__} gave logits {list(logits.shape)} for {len(group)} episodes of "
+                    f"{way * query} queries and {way} classes. "
+                    "If `score` takes one episode at a time, set batched = False."
+                )
+            yield check_finite(logits.cpu(), "scores"), group.query_labels
             progress.update(len(group))
+
+
+def _answer(model: FewShotModel, load: Callable[[Tensor], Tensor], one: Episodes, names: list[str]) -> Tensor:
+    support, query = load(one.support), load(one.query)
+    return model.answer(support, one.support_labels.to(query.device), query, [names[n] for n in one.classes])
 
 
 def accuracies_of(batches: Iterable[tuple[Tensor, Tensor]]) -> np.ndarray:
@@ -61,45 +85,71 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
     features: Tensor | None = None,
+    transduction: str = "",
 ) -> Result:
     """A model's or a run's accuracy. By default `query` is the dataset's and `episodes` the profile's.
 
     `features`, a row for each image, are scored in the place of the model's own.
+    `transduction` names a way to use the queries together, on the model's features.
     """
+    check_type("What is evaluated", subject, (FewShotModel, Run), "a run, or a model from `fslkit.build`")
+    check_images(images)
     query = images.query if query is None else query
     episodes = images.profile.test_episodes if episodes is None else episodes
-    check_episode(images, way, shot, query)
-    check_at_least(2, episodes=episodes)
+    model = subject.model if isinstance(subject, Run) else subject
+    settings = stored_settings(model)
+    scorer = Transductive(model, transduction) if transduction else model
+    check_test(images, way, shot, query, episodes, seed, scorer.uses_names)
     if isinstance(subject, Run):
         check_unseen(subject, images)
-    model = subject.model if isinstance(subject, Run) else subject
-    features = encode(model, images) if features is None else features
-    accuracies = accuracies_of(score_episodes(model, features, images, way, shot, query, episodes, seed))
-    facts: dict[str, Any] = {
-        "label": model.name,
-        "model": model.name,
-        "dataset": images.dataset,
-        "split": images.split,
-        "profile": images.profile.name,
-        "way": way,
-        "shot": shot,
-        "query": query,
-        "episodes": episodes,
-        "seed": seed,
-        "transductive": model.transductive,
-        "partial": images.partial,
-        "split_confirmed": images.confirmed,
-        "images": len(images),
-        "per_class": int(np.bincount(images.labels).max()),
-        "fingerprint": images.fingerprint,
-        "settings": model.settings | {"weights": Path(model.settings["weights"]).name},
-        "environment": environment(),
-    }
+        images = as_format_1_saw(images) if subject.format == 1 else images
+    if features is not None and (scorer.adapts or len(features) != len(images)):
+        raise FslkitError("`features` needs a row for each image, and a model that does not adapt.")
+    if features is None and not scorer.adapts:
+        features = encode(model, images)
+    inputs = represent(scorer, images) if features is None else features
+    accuracies = accuracies_of(score_episodes(scorer, inputs, images, way, shot, query, episodes, seed))
+    facts = Facts(
+        label=model.name,
+        model=model.name,
+        dataset=images.dataset,
+        split=images.split,
+        profile=images.profile.name,
+        way=int(way),
+        shot=int(shot),
+        query=int(query),
+        episodes=int(episodes),
+        seed=int(seed),
+        transductive=scorer.transductive,
+        partial=images.partial,
+        split_confirmed=images.confirmed,
+        images=len(images),
+        per_class=int(np.bincount(images.labels).max()),
+        framing=images.framing,
+        fingerprint=images.fingerprint,
+        settings=settings,
+        environment=environment(),
+    )
+    if images.former_fingerprint:
+        facts["former_fingerprint"] = images.former_fingerprint
+    if isinstance(scorer, Transductive):
+        facts["transduction"] = scorer.method
     if isinstance(subject, Run):
         facts["training"] = subject.summary()
         if images.profile.name != "smoke":  # smoke on either side makes the figure meaningless
             facts["profile"] = subject.config["profile"]
     return Result(accuracies, facts)
+
+
+def check_test(
+    images: ImageSet, way: int, shot: int, query: int, episodes: int, seed: int, named: bool
+) -> None:
+    """Refuse a test that cannot be run. `named` says that the model reads the classes' names."""
+    check_count(2, MOST_EPISODES, episodes=episodes)
+    check_count(0, LAST_SEED, seed=seed)
+    check_episode(images, way, shot, query)
+    if not shot and not named:
+        raise FslkitError("shot must be at least 1, unless the method classifies from the classes' names.")
 
 
 def check_unseen(run: Run, images: ImageSet) -> None:
@@ -109,5 +159,5 @@ def check_unseen(run: Run, images: ImageSet) -> None:
     if seen and images.split != "train":
         raise FslkitError(
             f"This run was trained on {len(seen)} of the {images.split} classes of {images.dataset}, such as "
-            f"{seen[0]!r}. Evaluate it on classes that it has not seen."
+            f"{seen[0]!r}. Evaluate it on classes that it has not seen, or rename mere namesakes."
         )

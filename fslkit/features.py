@@ -1,7 +1,10 @@
 """Images -> features, computed once and kept in the cache."""
 
 import hashlib
+import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,13 +15,30 @@ from tqdm.auto import tqdm
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import inference
+from fslkit.errors import FslkitError, check_type
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel
-from fslkit.storage import atomic, cache_dir, digest
+from fslkit.storage import cache_dir, digest, scratch_folder
 
-BATCH = 8
+BATCH = 8  # images at a time, or 64 if they are tiny
 SMALL_SPLIT = 2000  # evaluation stores a frozen backbone's maps (0.45 MB an image for Swin-T) up to this size
 Compute = Callable[[range], list[Tensor]]  # image indices -> tensors with a row for each
+
+
+class NotFinite(FslkitError):
+    """A model gave NaN or infinity."""
+
+
+def check_finite(values: Tensor, what: str) -> Tensor:
+    if not values.isfinite().all():
+        raise NotFinite(f"The model's {what} are not finite. If it was trained, train it with a lower `lr`.")
+    return values
+
+
+def check_images(images: object) -> None:
+    check_type(
+        "images", images, ImageSet, "one split of a dataset, such as `fslkit.load_dataset(source).test`"
+    )
 
 
 def weights_digest(module: nn.Module) -> str:
@@ -39,15 +59,15 @@ def backbone_maps(backbone: Backbone, images: ImageSet, pooled: bool = False) ->
         def compute(rows: range) -> list[Tensor]:
             return [stage.mean((2, 3)) if pooled else stage for stage in backbone(pictures(rows).to(device))]
 
-        key = (weights_digest(backbone), backbone.indices, backbone.resize, backbone.size)
-        return _cached(compute, images, key)
+        return _cached(compute, images, backbone, weights_digest(backbone))
 
 
 def encode(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor:
     """`model.encode` of every image, in eval mode: [len(images), *]. With `cache`, kept for the next call."""
+    check_type("model", model, FewShotModel, "a model from `fslkit.build`, or a run's `.model`")
+    check_images(images)
     backbone, pictures = model.backbone, Pictures(images, model.backbone)
-    reusable = backbone.frozen and model.cacheable and backbone.indices and len(images) <= SMALL_SPLIT
-    maps = backbone_maps(backbone, images) if reusable else None
+    maps = backbone_maps(backbone, images) if uses_stored_maps(model, images) else None
     with inference(model) as device:
 
         def compute(rows: range) -> list[Tensor]:
@@ -56,36 +76,76 @@ def encode(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor:
             return [model.embed([stage[rows.start : rows.stop].to(device) for stage in maps])]
 
         if not cache:
-            return torch.cat([compute(rows)[0].cpu() for rows in _batches(images)])
-        key = (weights_digest(model), type(model).__name__, backbone.indices, backbone.resize, backbone.size)
-        return _cached(compute, images, key)[0]
+            parts = [compute(rows)[0].cpu() for rows in _batches(images, backbone)]
+            return check_finite(torch.cat(parts), "features")
+        return _cached(compute, images, backbone, [weights_digest(model), type(model).__name__])[0]
 
 
-def _batches(images: ImageSet) -> Iterable[range]:
-    rows = [range(start, min(start + BATCH, len(images))) for start in range(0, len(images), BATCH)]
-    return tqdm(rows, f"encoding {images.split} images", leave=False, unit="batch")
+def uses_stored_maps(model: FewShotModel, images: ImageSet) -> bool:
+    return (
+        model.backbone.frozen
+        and model.cacheable
+        and bool(model.backbone.indices)
+        and len(images) <= SMALL_SPLIT
+    )
 
 
-def _cached(compute: Compute, images: ImageSet, key: tuple[object, ...]) -> list[Tensor]:
-    """One file, named by the weights and the pictures, with a flat row for each image.
+def _batches(images: ImageSet, backbone: Backbone) -> Iterable[range]:
+    count = 64 if backbone.size < 32 else BATCH
+    rows = [range(start, min(start + count, len(images))) for start in range(0, len(images), count)]
+    return tqdm(rows or [range(1)], f"encoding {images.split} images", leave=False, unit="batch")
 
-    A stored file is used only if its first row is what `compute` gives now. That catches what the name
-    cannot, such as an edit to a model's code.
+
+def _cached(compute: Compute, images: ImageSet, backbone: Backbone, weights: object) -> list[Tensor]:
+    """One file, with a flat row for each image. It is named by the weights, the pictures and its checksum.
+
+    A stored file is used only if it has that checksum, and if its first and last rows are what `compute`
+    gives now. That catches what the name cannot, such as an edit to a model's code.
     """
 
     def flat(parts: list[Tensor]) -> np.ndarray:
-        return torch.cat([part.flatten(1) for part in parts], 1).float().cpu().numpy()
+        return (
+            check_finite(torch.cat([part.flatten(1) for part in parts], 1).float(), "features").cpu().numpy()
+        )
 
-    probe = compute(range(1))
-    first, shapes = flat(probe)[0], [part.shape[1:] for part in probe]
-    file = cache_dir() / "features" / f"{digest(key, images.fingerprint, images.framing, shapes)}.npy"
-    with FileLock(file.with_suffix(".lock")):
-        if not file.exists() or np.abs(np.load(file, "r")[0] - first).max() > 1e-3 * np.abs(first).max():
-            with atomic(file) as temporary, temporary.open("wb") as stream:
-                header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), len(first))}
-                np.lib.format.write_array_header_1_0(stream, header)
-                for rows in _batches(images):
-                    stream.write(flat(compute(rows)).tobytes())
+    first, last = compute(range(1)), compute(range(len(images) - 1, len(images)))
+    ends, shapes = np.concatenate([flat(first), flat(last)]), [part.shape[1:] for part in first]
+    view = [backbone.indices, backbone.resize, backbone.size, images.framing, images.prepare.reader.exact]
+    folder, name = cache_dir() / "features", digest(weights, view, images.fingerprint, shapes)
+
+    def is_good(file: Path) -> bool:
+        if file.name != f"{name}-{_checksum(file)}.npy":
+            return False
+        return bool(np.abs(np.load(file, "r")[[0, -1]] - ends).max() <= 1e-4 * np.abs(ends).max())
+
+    with FileLock(folder / f"{name}.lock"):
+        stored = sorted(folder.glob(f"{name}-*.npy"))
+        if not (file := next(filter(is_good, stored), None)):
+            for stale in stored:
+                with suppress(PermissionError):  # Windows keeps a file that is still mapped
+                    stale.unlink()
+            rows = (flat(compute(rows)) for rows in _batches(images, backbone))
+            file = _write(folder, name, rows, (len(images), ends.shape[1]))
         table = torch.from_numpy(np.load(file, "c"))
     columns = table.split([shape.numel() for shape in shapes], 1)
     return [column.unflatten(1, shape) for column, shape in zip(columns, shapes)]
+
+
+def _write(folder: Path, name: str, batches: Iterable[np.ndarray], shape: tuple[int, int]) -> Path:
+    with scratch_folder(folder) as scratch:
+        with (scratch / name).open("wb") as stream:
+            np.lib.format.write_array_header_1_0(
+                stream, {"descr": "<f4", "fortran_order": False, "shape": shape}
+            )
+            for batch in batches:
+                stream.write(batch.tobytes())
+        file = folder / f"{name}-{_checksum(scratch / name)}.npy"
+        return file if file.exists() and _checksum(file) in file.name else (scratch / name).replace(file)
+
+
+def _checksum(file: Path) -> str:
+    crc = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            crc = zlib.crc32(block, crc)
+    return f"{crc:08x}"

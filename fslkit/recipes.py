@@ -1,19 +1,30 @@
-"""How a model is trained. The recipe follows the backbone.
+"""How a model is trained.
 
-A pretrained backbone gets GRCD-Net's two stages with AdamW (its section 4.1.2).
-Conv-4 and ResNet-12 get RR-Net's SGD schedule (its section 3.1).
+The backbone chooses one of the recipes written out below. A benchmark, then a method, then the user may
+change its fields. A benchmark or a method gives a dictionary of fields, in which `quick` and `paper` may hold
+further fields for that profile alone: {"optimizer": "adam", "lr": 1e-3, "quick": {"episodes": 300}}.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
+import torch
+from torch import nn
+
+from fslkit.data.episodes import MOST_EPISODES
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import AUGMENTATIONS
-from fslkit.errors import check_at_least, check_name
+from fslkit.errors import FslkitError, check_at_least, check_count, check_name
 from fslkit.models.convnets import CONVNETS
+from fslkit.profiles import PROFILES
+from fslkit.settings import override
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The defaults are GRCD-Net's two stages (its section 4.1.2)."""
+
     way: int = 5
     shot: int = 1
     query: int = 15
@@ -21,7 +32,8 @@ class Recipe:
     warmup: int = 600  # the backbone is frozen for this many
     warmup_lr: float = 1e-4
     lr: float = 5e-6  # after the warm-up
-    phases: int = 1  # the episodes after the warm-up fall in equal phases, each at a tenth of the last rate
+    phases: int = 1  # the episodes after the warm-up fall in equal phases...
+    decay: float = 0.1  # ...each at this share of the last one's rate
     optimizer: str = "adamw"
     weight_decay: float = 1e-2
     clip: float = 1.0  # the largest gradient norm, or 0 for no clipping
@@ -36,33 +48,140 @@ class Recipe:
     test_episodes: int = 600
 
     def __post_init__(self) -> None:
-        check_name("optimizer", self.optimizer, ["adamw", "sgd"])
+        check_name("optimizer", self.optimizer, ["adamw", "adam", "sgd"])
         check_name("augmentation", self.augment, AUGMENTATIONS)
         check_at_least(0, **{name: value for name, value in vars(self).items() if not isinstance(value, str)})
-        check_at_least(1, episodes=self.episodes, phases=self.phases, val_every=self.val_every)
-        check_at_least(2, val_episodes=self.val_episodes, test_episodes=self.test_episodes)
+        check_count(1, MOST_EPISODES, episodes=self.episodes, phases=self.phases, val_every=self.val_every)
+        check_count(2, MOST_EPISODES, val_episodes=self.val_episodes, test_episodes=self.test_episodes)
+        if self.decay > 1 or max(self.lr, self.warmup_lr, self.weight_decay) > 1e30:
+            raise FslkitError("decay must be at most 1, and lr, warmup_lr and weight_decay at most 1e30.")
+
+    def stages(self, done: int = 0) -> list[tuple[range, bool]]:
+        """The steps that are left after `done`, for each stage, and whether its backbone is frozen."""
+        warmup = min(self.warmup, self.episodes)
+        both = [(range(done, warmup), True), (range(max(done, warmup), self.episodes), False)]
+        return [(steps, frozen) for steps, frozen in both if steps]
 
     def rate(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""
         if step < self.warmup:
             return self.warmup_lr
-        return self.lr * 0.1 ** ((step - self.warmup) * self.phases // (self.episodes - self.warmup))
+        return self.lr * self.decay ** ((step - self.warmup) * self.phases // (self.episodes - self.warmup))
+
+    def new_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        """For those of the parameters that are not frozen. `rate` gives its learning rate."""
+        learning = [parameter for parameter in parameters if parameter.requires_grad]
+        if not learning:
+            raise FslkitError(
+                "Nothing can learn: the backbone is frozen and the method has no parameters. "
+                "Set warmup=0, or register the method with trains=False."
+            )
+        if self.optimizer == "sgd":
+            return torch.optim.SGD(learning, momentum=0.9, nesterov=True, weight_decay=self.weight_decay)
+        adam = torch.optim.Adam if self.optimizer == "adam" else torch.optim.AdamW
+        return adam(learning, weight_decay=self.weight_decay)
+
+    def unused(self, cacheable: bool, chunkable: bool) -> dict[str, str]:
+        """Each field that can have no effect, for such a model -> what would give it one."""
+        unused = {}
+        if self.phases == 1:
+            unused["decay"] = "there is one phase. Set phases too"
+        if not cacheable:
+            unused["cache_maps"] = "this model cannot train from stored maps. It reads the pictures anyway"
+        if not chunkable:
+            unused["chunk"] = "this model must see a whole episode at once. Lower query or way to save memory"
+        if not self.warmup:
+            unused["warmup_lr"] = "there is no warm-up. Set lr, or warmup too"
+            unused["cache_maps"] = "stored maps serve only a frozen backbone. Set warmup too"
+        if self.warmup >= self.episodes:
+            advice = f"all {self.episodes} episodes are warm-up. Set warmup_lr, or a warmup below episodes"
+            unused |= dict.fromkeys(["lr", "phases", "decay"], advice)
+            if self.cache_maps and cacheable:
+                advice = "every episode comes from stored maps. Set cache_maps=false too"
+                unused |= dict.fromkeys(["augment", "chunk"], advice)
+        return unused
 
 
-def default_recipe(backbone: str, images: ImageSet) -> Recipe:
-    """The recipe of a backbone for these training images, at their profile."""
-    paper = Recipe(query=images.query, val_query=images.query)
-    quick = replace(paper, query=3, episodes=100, cache_maps=True, val_every=10)
-    if backbone in CONVNETS:
-        way, epochs, phases = (30, 800, 2) if backbone == "conv4" else (15, 1200, 3)
-        way, spare = min(way, len(images.classes)), max(1, images.smallest - 5)  # what a small dataset has
-        epoch = max(1, len(images) // (way * (5 + 15)))  # the episodes that hold as many images as the split
-        sgd = replace(paper, warmup=0, lr=0.1, optimizer="sgd", weight_decay=5e-4, clip=0.0, augment="center")
-        sgd = replace(sgd, shot=5, val_shot=5, phases=phases, chunk=0)
-        paper = replace(sgd, way=way, query=min(15, spare), test_episodes=10_000)
-        paper = replace(paper, episodes=epochs * epoch, val_every=20 * epoch)
-        quick = replace(sgd, query=min(3, spare), lr=0.02, episodes=120, val_every=30, val_episodes=100)
-    tiny = replace(
-        quick, shot=1, query=1, episodes=2, warmup=min(1, quick.warmup), val_every=1, val_episodes=4
+def two_stages(images: ImageSet) -> Recipe:
+    """GRCD-Net's section 4.1.2, for a pretrained backbone."""
+    return Recipe(query=images.query, val_query=images.query)
+
+
+def warm_up_only(images: ImageSet) -> Recipe:
+    """Its short form: the start of the first stage, from stored maps."""
+    return Recipe(query=3, episodes=100, cache_maps=True, val_every=10, val_query=images.query)
+
+
+def sgd_from_scratch(images: ImageSet, way: int, epochs: int) -> Recipe:
+    """RR-Net's section 3.1. An epoch is the episodes that hold as many images as the split."""
+    way = min(way, len(images.classes))
+    epoch = max(1, len(images) // (way * (5 + 15)))
+    return Recipe(
+        way=way,
+        shot=5,
+        query=min(15, max(1, images.smallest - 5)),
+        episodes=epochs * epoch,
+        warmup=0,
+        lr=0.1,
+        phases=epochs // 400,
+        optimizer="sgd",
+        weight_decay=5e-4,
+        clip=0.0,
+        augment="center",
+        chunk=0,
+        val_every=20 * epoch,
+        val_shot=5,
+        val_query=images.query,
+        test_episodes=10_000,
     )
-    return {"paper": paper, "quick": quick, "smoke": replace(tiny, test_episodes=10)}[images.profile.name]
+
+
+def short_sgd(images: ImageSet, phases: int) -> Recipe:
+    """Its short form, on small episodes and at a lower rate."""
+    return Recipe(
+        way=5,
+        shot=5,
+        query=min(3, max(1, images.smallest - 5)),
+        episodes=120,
+        warmup=0,
+        lr=0.02,
+        phases=phases,
+        optimizer="sgd",
+        weight_decay=5e-4,
+        clip=0.0,
+        augment="center",
+        chunk=0,
+        val_every=30,
+        val_episodes=100,
+        val_shot=5,
+        val_query=images.query,
+    )
+
+
+def default_recipe(
+    backbone: str, images: ImageSet, method: Mapping[str, Any] | None = None, pretrained: bool | None = None
+) -> Recipe:
+    """The recipe for these training images, at their profile. `method` is what the method brings.
+
+    A benchmark's recipe is for backbones that start from scratch. `pretrained` says it of an unknown one.
+    """
+    profile, deep = images.profile.name, backbone == "resnet12"
+    if backbone not in CONVNETS if pretrained is None else pretrained:
+        recipe = two_stages(images) if profile == "paper" else warm_up_only(images)
+    else:
+        way, epochs = (15, 1200) if deep else (30, 800)
+        recipe = (
+            sgd_from_scratch(images, way, epochs) if profile == "paper" else short_sgd(images, epochs // 400)
+        )
+        recipe = _changed(recipe, images.recipe, profile)
+    recipe = _changed(recipe, method or {}, profile)
+    if profile == "smoke":
+        tiny = {"episodes": 2, "warmup": min(1, recipe.warmup), "val_every": 1, "val_episodes": 4}
+        shape = {"way": min(5, recipe.way), "shot": 1, "query": 1, "val_query": images.query}
+        return replace(recipe, **tiny, **shape, test_episodes=10)  # type: ignore[arg-type]
+    return recipe
+
+
+def _changed(recipe: Recipe, brought: Mapping[str, Any], profile: str) -> Recipe:
+    always = {name: value for name, value in brought.items() if name not in PROFILES}
+    return Recipe(**override(asdict(recipe), always | dict(brought.get(profile, {}))))

@@ -1,18 +1,22 @@
-"""Accuracies with their intervals, paired differences, and the records that they are stored as."""
+"""Accuracies with their intervals, paired differences, and the files that they are stored in."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 from scipy.special import stdtrit
 
-from fslkit.errors import FslkitError
-from fslkit.storage import write_json
+from fslkit.data.names import DRAWN
+from fslkit.errors import FslkitError, check_type
+from fslkit.migrations import result_from_format_1
+from fslkit.records import Facts, check_format, checked, damaged, read_json
+from fslkit.storage import check_output, write_json
 
-FORMAT = 1
+FORMAT = 2
+_FACTS = TypeAdapter(Facts)
 
 
 def interval(values: np.ndarray) -> float:
@@ -23,7 +27,7 @@ def interval(values: np.ndarray) -> float:
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     accuracies: np.ndarray  # of each episode, in percent
-    facts: dict[str, Any]  # the model, the data and the episodes
+    facts: Facts
 
     @property
     def accuracy(self) -> float:
@@ -33,17 +37,40 @@ class Result:
     def ci95(self) -> float:
         return interval(self.accuracies)
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know about the model, beside its accuracy."""
+        facts, notes = self.facts, []
+        if facts["transductive"]:
+            notes.append("transductive")
+        if training := facts.get("training"):
+            if training["dataset"] != facts["dataset"]:
+                notes.append(f"trained on {training['dataset']}")
+            if training["status"] == "diverged":
+                notes.append("training diverged")
+            if training["best_episode"] == 0:
+                notes.append("untrained weights kept")
+        return notes
+
     def __repr__(self) -> str:
         facts = self.facts
-        notes = ", transductive" * facts["transductive"] + ", partial copy" * facts["partial"]
-        notes += ", class list unconfirmed" * (not facts["split_confirmed"])
+        notes = [f"{facts['dataset']} {facts['split']}", facts["profile"], *self.notes]
+        if facts["dataset"] in DRAWN:
+            notes.append("drawn pictures")
+        if facts["partial"]:
+            notes.append("partial copy")
+        if not facts["split_confirmed"]:
+            notes.append("class list unconfirmed")
         return (
             f"{self.accuracy:.2f} ± {self.ci95:.2f} % ({facts['way']}-way {facts['shot']}-shot, "
-            f"{facts['episodes']} episodes, {facts['dataset']} {facts['split']}, {facts['profile']}{notes})"
+            f"{facts['episodes']} episodes, {', '.join(notes)})"
         )
 
-    def named(self, label: str, **notes: str) -> "Result":
-        return Result(self.accuracies, self.facts | {"label": label, **notes})
+    def named(self, label: str, copy: str = "") -> "Result":
+        """With a label for tables and figures, and words on which copy of the dataset was used."""
+        facts = self.facts.copy()
+        facts["label"], facts["copy"] = label, copy or facts.get("copy", "")
+        return Result(self.accuracies, facts)
 
     def record(self) -> dict[str, Any]:
         """Plain JSON. `correct` is each episode's count of right answers, so records can be paired later."""
@@ -54,10 +81,11 @@ class Result:
 
 @dataclass(frozen=True, repr=False)
 class Difference:
-    """In points of accuracy. The interval is over episodes: it does not cover another training seed."""
+    """In points of accuracy. The interval is over episodes: `compare` covers other training seeds too."""
 
     difference: float
     ci95: float
+    trained: bool = False  # does either side depend on a training seed?
 
     @property
     def clear(self) -> bool:
@@ -65,33 +93,57 @@ class Difference:
 
     def __repr__(self) -> str:
         verdict = "beyond episode noise" if self.clear else "within episode noise"
+        if self.clear and self.trained:
+            verdict += "; seed noise unknown"
         return f"{self.difference:+.2f} ± {self.ci95:.2f} points ({verdict})"
 
 
 def gaps(a: Result, b: Result) -> np.ndarray:
     """a minus b, episode by episode. What makes an episode hard for both cancels out."""
-    for name in ("fingerprint", "way", "shot", "query", "episodes", "seed"):
-        if a.facts[name] != b.facts[name]:
-            raise FslkitError(f"A paired difference needs the same episodes, but these differ in {name}.")
+    for result in (a, b):
+        check_type("Each side of a pair", result, Result, "a result of `evaluate`")
+    ours, theirs = (
+        {r.facts["fingerprint"], r.facts.get("former_fingerprint", r.facts["fingerprint"])} for r in (a, b)
+    )
+    different = [
+        key for key in ("way", "shot", "query", "episodes", "seed") if a.facts.get(key) != b.facts.get(key)
+    ]
+    if different or not ours & theirs:
+        cause = different[0] if ours & theirs else "fingerprint, so in their pictures"
+        raise FslkitError(f"A paired difference needs the same episodes, but these differ in {cause}.")
     return a.accuracies - b.accuracies
 
 
 def paired(a: Result, b: Result) -> Difference:
-    return Difference(round(float(gaps(a, b).mean()), 3), round(interval(gaps(a, b)), 3))
+    values, trained = gaps(a, b), "training" in a.facts or "training" in b.facts
+    return Difference(round(float(values.mean()), 3), round(interval(values), 3), trained)
+
+
+def check_results_file(path: Path) -> None:
+    check_output(path, "a file of result records", lambda file: bool(read_results(file)))
 
 
 def write_results(path: Path, results: Iterable[Result]) -> None:
+    check_results_file(path)
     write_json(path, [result.record() for result in results])
 
 
 def read_results(path: Path) -> list[Result]:
-    results = []
-    for record in json.loads(path.read_text(encoding="utf-8")):
-        if record["format"] > FORMAT:
-            raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
-        accuracies = 100 * (
-            np.array(record["correct"].split(), dtype=int) / (record["way"] * record["query"])
-        )
-        derived = ("format", "accuracy", "ci95", "correct")
-        results.append(Result(accuracies, {name: record[name] for name in record if name not in derived}))
-    return results
+    records = read_json(path, "result records")
+    if not isinstance(records, list):
+        raise FslkitError(f"{path} is not a list of result records. Write one with --json.")
+    return [_result(record, path) for record in records]
+
+
+def _result(record: Any, path: Path) -> Result:
+    try:
+        record = result_from_format_1(record) if check_format(record, FORMAT, path) == 1 else record
+        correct = np.array(record["correct"].split(), dtype=int)
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        raise damaged(path, f"missing or wrong: {error}") from error
+    derived = ("format", "accuracy", "ci95", "correct")
+    facts = checked(_FACTS, {key: record[key] for key in record if key not in derived}, path)
+    queries = facts["way"] * facts["query"]
+    if len(correct) != facts["episodes"] or queries < 1 or not ((correct >= 0) & (correct <= queries)).all():
+        raise damaged(path, "`correct` does not fit the episodes")
+    return Result(100 * (correct / queries), facts)

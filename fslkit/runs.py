@@ -1,150 +1,175 @@
 """A run on disk: a folder with run.json and weights.safetensors."""
 
-import inspect
-import json
-import os
-import platform
-from dataclasses import dataclass
-from importlib import import_module
-from importlib.metadata import version
+import hashlib
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import torch
+from pydantic import TypeAdapter
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from safetensors.torch import load, save
+from torch import Tensor, nn
 
-import fslkit
-from fslkit.errors import FslkitError, check_name
+from fslkit.calibration import Calibration
+from fslkit.data.datasets import Dataset
+from fslkit.data.imageset import ImageSet
+from fslkit.errors import FslkitError, check_type
+from fslkit.migrations import run_from_format_1
 from fslkit.models.base import FewShotModel
-from fslkit.models.registry import MODELS, build
-from fslkit.storage import atomic, cache_dir, digest, write_json
+from fslkit.models.catalogue import method_in
+from fslkit.models.own_backbone import OwnBackbone
+from fslkit.models.registry import build, rebuild
+from fslkit.probes import agree, answers_probe
+from fslkit.recipes import Recipe
+from fslkit.records import Config, Outcome, Row, RunFile, Training, check_format, checked, damaged, read_json
+from fslkit.storage import atomic, write_json
 
-FORMAT = 1
+FORMAT = 2
 INFO, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.pt"
+Data = TypeVar("Data", Dataset, ImageSet)
+_RUN_FILE = TypeAdapter(RunFile)
+
+
+class DamagedRun(FslkitError):
+    """A run whose files are not what was saved."""
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    model: FewShotModel  # with the weights that did best on validation
+    model: FewShotModel  # with the weights that did best on validation, which may be the untrained ones
     folder: Path
-    config: dict[str, Any]  # all that decides the outcome
-    outcome: dict[str, Any]  # status, history, best_episode, calibration, seconds, environment
+    config: Config
+    outcome: Outcome
+    format: int = FORMAT  # that it was saved in
 
     @property
-    def history(self) -> list[dict[str, float]]:
+    def history(self) -> list[Row]:
         """A row for each validation: the episode, the training loss and accuracy, and val_accuracy."""
         return self.outcome["history"]
 
-    def summary(self) -> dict[str, Any]:
+    @property
+    def calibrations(self) -> dict[int, Calibration]:
+        """By the shot count that each was fitted at."""
+        return {one["shot"]: Calibration(one["scale"], one["floor"]) for one in self.outcome["calibrations"]}
+
+    def summary(self) -> Training:
         """What a result record says about the training."""
-        kept = ("dataset", "profile", "changes", "recipe", "seed", "precision", "processes")
-        return {name: self.config[name] for name in kept} | self.outcome
+        config = self.config
+        return Training(
+            dataset=config["dataset"],
+            profile=config["profile"],
+            changes=config["changes"],
+            recipe=config["recipe"],
+            seed=config["seed"],
+            precision=config["precision"],
+            processes=config["processes"],
+            **self.outcome,
+        )
 
     def __repr__(self) -> str:
-        config = self.config
-        best = next(row for row in self.history if row["episode"] == self.outcome["best_episode"])
+        config, best = self.config, self.outcome["best_episode"]
+        kept = f"episode {best} of {config['recipe']['episodes']}" if best else "the untrained weights"
+        ending = "diverged, and kept" if self.outcome["status"] == "diverged" else "kept"
+        scores = [
+            f", validation {row['val_accuracy']:.1f} %" for row in self.history if row["episode"] == best
+        ]
         return (
             f"{config['model']} on {config['dataset']} ({config['profile']}, seed {config['seed']}): "
-            f"kept episode {best['episode']} of {self.history[-1]['episode']}, "
-            f"validation {best['val_accuracy']:.1f} %"
+            f"{ending} {kept}{''.join(scores)}"
         )
 
 
-def environment() -> dict[str, Any]:
-    versions = {
-        name: version(name) for name in ("torch", "torchvision", "timm", "accelerate", "numpy", "pillow")
-    }
-    cpu = f"{platform.machine()} CPU, {torch.get_num_threads()} of {os.cpu_count()} cores"
-    hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else cpu
-    return {
-        "fslkit": fslkit.__version__,
-        "python": platform.python_version(),
-        **versions,
-        "hardware": hardware,
-    }
-
-
-def default_folder(config: dict[str, Any], model: FewShotModel) -> Path:
-    """In the cache, named by the configuration and by the code that trains: edit a model, and it retrains."""
-    homes = {kind.__module__ for part in model.modules() for kind in type(part).__mro__}
-    homes |= {"fslkit.training", "fslkit.data.transforms"}
-    code = [inspect.getsource(import_module(home)) for home in sorted(homes) if home.startswith("fslkit.")]
-    for kind in type(model).__mro__:  # a method that was defined in a notebook has no file
-        if not kind.__module__.startswith(("fslkit.", "torch.")):
-            functions = [value.__code__ for value in vars(kind).values() if inspect.isfunction(value)]
-            code += [
-                repr((f.co_code, f.co_names, [c for c in f.co_consts if not inspect.iscode(c)]))
-                for f in functions
-            ]
-    return cache_dir() / "runs" / f"{config['model']}-{digest(config, code)}"
-
-
-def read_info(folder: Path) -> dict[str, Any]:
+def read_info(folder: Path) -> RunFile:
+    """run.json, in today's form."""
+    path = folder / INFO
+    if not path.is_file():
+        raise FslkitError(f"{folder} has no {INFO}. Give a folder made by `fslkit train`.")
     try:
-        info = json.loads((folder / INFO).read_text(encoding="utf-8"))
-        newer = info["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise FslkitError(
-            f"{folder} has no readable {INFO}. Give a folder made by `fslkit train`."
-        ) from error
-    if newer:
-        raise FslkitError(f"{folder} was saved by a newer fslkit. Upgrade to open it.")
+        stored = read_json(path, "a run")
+        try:
+            stored = run_from_format_1(stored) if check_format(stored, FORMAT, path) == 1 else stored
+            info = checked(_RUN_FILE, stored, path)
+            for name in Recipe.__dataclass_fields__:
+                info["config"]["recipe"][name]
+            for row in info["outcome"]["history"]:
+                row["episode"], row["val_accuracy"], row["val_ci95"]
+        except (KeyError, TypeError, IndexError) as error:
+            raise damaged(path, f"missing or wrong: {error}") from error
+    except FslkitError as error:
+        raise DamagedRun(str(error)) from error
     return info
 
 
-def is_finished(folder: Path, config: dict[str, Any]) -> bool:
-    """Has this configuration finished here? A folder that holds anything else is refused."""
-    if not (folder / INFO).exists():
-        if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
-            raise FslkitError(f"{folder} already holds something that is not a run. Choose another --out.")
-        return False
-    info = read_info(folder)
-    if different := [name for name in config if info["config"].get(name) != config[name]]:
-        raise FslkitError(
-            f"{folder} holds a run that differs in {', '.join(different)}. Choose another --out."
-        )
-    return info["outcome"]["status"] == "finished"
-
-
-def save_run(
-    folder: Path, config: dict[str, Any], outcome: dict[str, Any], weights: dict[str, Tensor] | None = None
-) -> None:
+def save_run(folder: Path, info: RunFile, weights: dict[str, Tensor] | None = None) -> None:
     """The weights are written first, so run.json never promises what is not there."""
     if weights is not None:
+        content = save(weights)
+        info = info | {"checksum": hashlib.sha256(content).hexdigest()}
         with atomic(folder / WEIGHTS) as temporary:
-            save_file(weights, temporary)
-    write_json(folder / INFO, {"format": FORMAT, "config": config, "outcome": outcome})
+            temporary.write_bytes(content)
+    write_json(folder / INFO, info)
 
 
-def load_run(folder: str | Path) -> Run:
-    """A saved run, with its model in eval mode. It needs no download."""
+def as_format_1_saw(data: Data) -> Data:
+    """A run of format 1 saw the middle of a user's pictures, with no colour profile. It keeps that view."""
+    if data.prepare.reader.exact:  # a benchmark
+        return data
+    exact = replace(data.prepare, reader=replace(data.prepare.reader, exact=True))
+    return replace(data, framing="crop", prepare=exact)
+
+
+def is_users_own(model: FewShotModel) -> bool:
+    """Is any of its code outside fslkit, where no release keeps it computing the same?"""
+    return isinstance(model.backbone, OwnBackbone) or not type(model).__module__.startswith("fslkit.")
+
+
+def load_run(folder: str | Path, backbone: nn.Module | None = None) -> Run:
+    """A saved run, with its model in eval mode. It needs no download.
+
+    `backbone` is the user's own module, for a run that was trained on one. It gets the run's weights.
+    """
+    check_type("A run's folder", folder, (str, Path), "a path")
     folder = Path(folder).expanduser()
     info = read_info(folder)
     config, outcome = info["config"], info["outcome"]
     if outcome["status"] == "training":
         raise FslkitError(f"{folder} has not finished. Repeat its `fslkit train` command to resume it.")
-    model = build(config["model"], pretrained=False, **config["settings"])
+    model, weights = rebuild(config["model"], config["settings"], backbone), _read_weights(folder, info)
     try:
-        model.load_state_dict(load_file(folder / WEIGHTS))
-    except (OSError, SafetensorError, RuntimeError) as error:
+        model.load_state_dict(weights)
+        same = "answers" not in info or agree(info["answers"], answers_probe(model))
+    except RuntimeError:  # it has other layers
+        same = False
+    if not same:
         raise FslkitError(
-            f"{folder / WEIGHTS} is missing or damaged. Restore it, or remove the run and train again."
-        ) from error
-    model.backbone.freeze(outcome["best_episode"] <= config["recipe"]["warmup"] and model.backbone.pretrained)
-    return Run(model, folder, config, outcome)
+            f"{config['model']} or its backbone is no longer the one that {folder} was trained with. "
+            "Go back to that code, or train again."
+        )
+    model.backbone.freeze(
+        (outcome["best_episode"] or 0) <= config["recipe"]["warmup"] and model.backbone.pretrained
+    )
+    if outcome["status"] == "diverged":
+        print(f"The training of {folder.name} diverged. These are its best weights from before that.")
+    return Run(model, folder, config, outcome, info["format"])
+
+
+def _read_weights(folder: Path, info: RunFile) -> dict[str, Tensor]:
+    """Read, and not mapped: Windows could not replace or remove a mapped file."""
+    try:
+        content = (folder / WEIGHTS).read_bytes()
+        if "checksum" not in info or info["checksum"] == hashlib.sha256(content).hexdigest():
+            return load(content)
+    except (OSError, SafetensorError):
+        pass
+    raise DamagedRun(
+        f"{folder / WEIGHTS} is missing or damaged. Restore it, or remove the run and train again."
+    )
 
 
 def open_model(name: str, **changes: Any) -> FewShotModel | Run:
     """A model that needs no training, one as it is before training (grcd-untrained), or a run's folder."""
-    if name.startswith("timm:") or (name in MODELS and not MODELS[name].trains):
-        return build(name, **changes)
-    if name.endswith("-untrained") and name.removesuffix("-untrained") in MODELS:
-        return build(name.removesuffix("-untrained"), **changes)
-    if Path(name).expanduser().is_dir():
-        if changes:
-            raise FslkitError("--set changes only models that need no training. A run keeps its settings.")
-        return load_run(name)
-    check_name("model or run folder", name, [*MODELS, "timm:NAME"])
-    raise FslkitError(f"{name} must be trained first: `fslkit train {name} --out RUN`, then give RUN.")
+    if method := method_in(name):
+        return build(method, **changes)
+    if changes:
+        raise FslkitError("--set changes only models that need no training. A run keeps its settings.")
+    return load_run(name)

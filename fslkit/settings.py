@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
+from os import PathLike
 from typing import Any
 
 from fslkit.errors import FslkitError, check_name
@@ -11,29 +13,60 @@ _WANTED = {
     int: "a whole number",
     float: "a number",
     str: "text",
-    list: "whole numbers such as 2,3",
+    list: "a list such as 2,3",
+    dict: "a JSON object",
+    type(None): "a plain value: a number, text, true, false, a list or None",
 }
 
 
 def convert(name: str, value: Any, default: Any) -> Any:
-    """`value`, or the text that stands for it, as the type of `default`."""
-    kind = type(default)
-    parsed = list(value) if isinstance(value, tuple) else value
+    """`value`, or the text that stands for it, as the type of `default`. A default of None takes any type."""
+    kind = list if isinstance(default, tuple) else type(default)
+    if kind not in _WANTED:
+        raise FslkitError(f"The default of {name} must be {_WANTED[type(None)]}, since a run stores it.")
     try:
-        if isinstance(value, str) and kind is not str:
-            text = f"[{value.strip('[]() ')}]" if kind is list else value.lower()
-            parsed = float(text) if kind is float else json.loads(text)
-    except ValueError:
-        pass  # still text, so it is refused below
-    if kind is float and isinstance(parsed, int | float) and not isinstance(parsed, bool):
-        parsed = float(parsed)
-    if type(parsed) is not kind or (kind is list and any(type(item) is not int for item in parsed)):
-        raise FslkitError(f"{name} must be {_WANTED[kind]}, not {value!r}.")
-    return parsed
+        parsed = json.loads(json.dumps(_parse(value, kind), allow_nan=False, default=_plain))
+        if kind is float and type(parsed) is int:
+            parsed = float(parsed)
+        if kind is list and type(parsed) is list:
+            return [convert(name, item, default[0] if default else None) for item in parsed]
+        if type(parsed) is kind or default is None:
+            return parsed
+    except (ValueError, TypeError, OverflowError, FslkitError):
+        pass
+    raise FslkitError(f"{name} must be {_WANTED[kind]}, not {value!r}.")
+
+
+def _parse(value: Any, kind: type) -> Any:
+    if not isinstance(value, str) or kind is str:
+        return value
+    if kind is list:
+        return [item.strip(" '\"") for item in value.strip("[]() ").split(",") if item.strip()]
+    if kind is float:
+        return float(value)
+    with suppress(ValueError):
+        return json.loads(value if kind is dict else value.lower().replace("none", "null"))
+    return value
+
+
+def _plain(value: Any) -> Any:
+    """A path as text, and NumPy's numbers as Python's."""
+    if isinstance(value, PathLike):
+        return str(value)
+    if not hasattr(value, "tolist"):
+        raise TypeError
+    return value.tolist()
 
 
 def override(defaults: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults with the changes applied. An unknown name or a value of the wrong type is refused."""
     for name in changes:
         check_name("setting", name, defaults)
-    return {**defaults, **{name: convert(name, value, defaults[name]) for name, value in changes.items()}}
+    return {name: convert(name, changes.get(name, default), default) for name, default in defaults.items()}
+
+
+def refuse_unused(unused: Mapping[str, str], chosen: Mapping[str, Any], usual: Mapping[str, Any]) -> None:
+    """Refuse a changed setting that can have no effect. `unused` says of each what would give it one."""
+    for name, advice in unused.items():
+        if chosen[name] != usual[name]:
+            raise FslkitError(f"{name} would have no effect: {advice}.")

@@ -1,5 +1,6 @@
 """Where files live, and how they are written and named."""
 
+import errno
 import hashlib
 import json
 import os
@@ -42,9 +43,18 @@ def shipped(folder: str) -> Path:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder that is removed afterwards. If a kill prevents that, the next call here does it."""
-    clear_unfinished(parent)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=f"{UNFINISHED}{HOST}-{os.getpid()}-") as scratch:
-        yield Path(scratch)
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        clear_unfinished(parent)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=f"{UNFINISHED}{HOST}-{os.getpid()}-") as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise FslkitError(
+            f"There is no room to write in {parent}: {error.strerror}. What was saved before is whole. "
+            "Free some space, and repeat the command."
+        ) from error
 
 
 def clear_unfinished(parent: Path) -> None:
@@ -59,7 +69,6 @@ def clear_unfinished(parent: Path) -> None:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """A temporary path for a file or folder, which becomes `target` only if the block succeeds."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(target.parent) as scratch:
         temporary = scratch / target.name
         yield temporary

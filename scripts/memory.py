@@ -9,7 +9,7 @@ from measure import measure
 from PIL import Image
 
 from fslkit.data.cards import load_card
-from fslkit.runs import environment
+from fslkit.devices import environment
 from fslkit.storage import shipped, write_json
 
 

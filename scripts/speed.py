@@ -22,9 +22,9 @@ import torch
 from fslkit import build, encode, evaluate, load_dataset, sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
+from fslkit.devices import environment
 from fslkit.features import BATCH
 from fslkit.models.backbones import TIMM_NAMES
-from fslkit.runs import environment
 from fslkit.storage import shipped, write_json
 
 

@@ -14,7 +14,7 @@ import tempfile
 from measure import measure
 
 from fslkit.course.notebook import find_notebook, lessons
-from fslkit.runs import environment
+from fslkit.devices import environment
 from fslkit.storage import cache_dir, shipped, write_json
 
 if __name__ == "__main__":

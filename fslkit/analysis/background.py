@@ -1,7 +1,6 @@
 """Both papers say that their models suppress the background. This measures it."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +8,43 @@ import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
+from pydantic import TypeAdapter
 from torch import Tensor
 from tqdm.auto import tqdm
+from typing_extensions import TypedDict
 
 from fslkit.analysis.saliency import eigen_cam, grad_cam, grcd_maps
+from fslkit.analysis.tables import Estimate
 from fslkit.data.episodes import sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
-from fslkit.errors import FslkitError
+from fslkit.devices import environment
 from fslkit.models.base import FewShotModel
 from fslkit.models.grcd.net import GRCDNet
-from fslkit.models.registry import build
+from fslkit.models.registry import assemble
+from fslkit.records import Environment, check_format, checked, damaged, read_json
 from fslkit.results import interval
-from fslkit.runs import Run, environment
+from fslkit.runs import Run
 
 FORMAT = 1
+KINDS = ("trained", "untrained", "uniform", "centre prior")
+
+
+class Shares(TypedDict):
+    """One map of one run, as it is stored."""
+
+    format: int
+    model: str
+    map: str
+    dataset: str
+    split: str
+    profile: str
+    partial: bool
+    episodes: int
+    fingerprint: str
+    training: dict[str, Any]
+    environment: Environment
+    shares: dict[str, str]  # each of KINDS -> every episode's percentage, with spaces between
 
 
 def object_share(maps: Tensor, masks: Tensor) -> Tensor:
@@ -62,32 +83,44 @@ def measure(model: FewShotModel, images: ImageSet, episodes: int) -> dict[str, n
     return {name: torch.cat([one[name] for one in shares]).numpy() for name in shares[0]}
 
 
-def background_records(run: Run, images: ImageSet, episodes: int) -> list[dict[str, Any]]:
+def background_records(run: Run, images: ImageSet, episodes: int) -> list[Shares]:
     """A record for each map of a run: its shares, those of the same model untrained, and the two priors'."""
-    before = build(run.model.name, seed=run.config["seed"], **run.model.settings)
+    before = assemble(run.model.name, run.model.settings, None, run.config["seed"], pretrained=True)
     trained, untrained = (measure(model, images, episodes) for model in (run.model, before))
     priors = {name: trained.pop(name) for name in ("uniform", "centre prior")}
-    facts = {"format": FORMAT, "model": run.model.name, "dataset": images.dataset, "split": images.split}
-    facts |= {"profile": run.config["profile"], "partial": images.partial, "episodes": episodes}
-    facts |= {"fingerprint": images.fingerprint, "training": run.summary(), "environment": environment()}
-    records = []
-    for name, values in trained.items():
-        shares = {"trained": values, "untrained": untrained[name], **priors}
-        by_episode = {
-            kind: " ".join(f"{x:.2f}" for x in s.reshape(-1, 5).mean(1)) for kind, s in shares.items()
-        }
-        records.append({**facts, "map": name, "shares": by_episode})
+    return [
+        Shares(
+            format=FORMAT,
+            model=run.model.name,
+            dataset=images.dataset,
+            split=images.split,
+            profile=run.config["profile"],
+            partial=images.partial,
+            episodes=episodes,
+            fingerprint=images.fingerprint,
+            training=dict(run.summary()),
+            environment=environment(),
+            map=name,
+            shares={
+                kind: " ".join(f"{x:.2f}" for x in shares.reshape(-1, 5).mean(1))
+                for kind, shares in {"trained": values, "untrained": untrained[name], **priors}.items()
+            },
+        )
+        for name, values in trained.items()
+    ]
+
+
+def read_background(path: Path) -> list[Shares]:
+    stored = read_json(path, "a record of `fslkit background`")
+    for record in stored if isinstance(stored, list) else ():
+        check_format(record, FORMAT, path)
+    records = checked(TypeAdapter(list[Shares]), stored, path)
+    if any(set(record["shares"]) != set(KINDS) for record in records):
+        raise damaged(path, f"shares must have {', '.join(KINDS)}")
     return records
 
 
-def read_background(path: Path) -> list[dict[str, Any]]:
-    records = json.loads(path.read_text(encoding="utf-8"))
-    if any(record["format"] > FORMAT for record in records):
-        raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to read it.")
-    return records
-
-
-def share_table(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+def share_table(records: Iterable[Shares]) -> pd.DataFrame:
     """Each map's mean shares in percent, and the trained one's paired differences from the other three."""
     rows = {}
     for record in records:
@@ -96,6 +129,6 @@ def share_table(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         row["±"] = interval(shares["trained"])
         for kind in ("uniform", "centre prior", "untrained"):
             gap = shares["trained"] - shares[kind]
-            row[f"minus {kind}"] = f"{gap.mean():+.1f} ± {interval(gap):.1f}"
+            row[f"minus {kind}"] = Estimate(gap.mean(), interval(gap), difference=True)
         rows[f"{record['model']}: {record['map']}"] = row
     return pd.DataFrame.from_dict(rows, "index")

@@ -1,6 +1,5 @@
 """The papers' published figures beside ours. Ours come from result records, and from nothing else."""
 
-import json
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from fslkit.analysis.tables import Estimate
 from fslkit.data.cards import load_card
 from fslkit.errors import FslkitError
 from fslkit.models.registry import default_settings
+from fslkit.records import Facts, read_json
 from fslkit.results import Result, read_results
 from fslkit.storage import shipped
 
@@ -36,16 +37,18 @@ def records(*folders: str | Path) -> list[Result]:
 
 
 def _holds_results(file: Path) -> bool:
-    content = json.loads(file.read_text(encoding="utf-8"))
-    return isinstance(content, list) and all(isinstance(one, dict) and "correct" in one for one in content)
+    content = read_json(file, "result records")
+    return isinstance(content, list) and any(
+        isinstance(one, dict) and one.keys() & {"correct", "ci95"} for one in content
+    )
 
 
-def _changed(facts: dict[str, Any]) -> dict[str, Any]:
+def _changed(facts: Facts) -> dict[str, Any]:
     usual = default_settings(facts["model"])
     return {name: value for name, value in facts["settings"].items() if value != usual.get(name)}
 
 
-def _images_seen(facts: dict[str, Any]) -> int:
+def _images_seen(facts: Facts) -> int:
     if "training" not in facts:
         return 0
     recipe = facts["training"]["recipe"]
@@ -58,19 +61,25 @@ def _images_seen(facts: dict[str, Any]) -> int:
 
 
 def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, shot: int) -> Result | None:
-    """The record for one cell: the model as published, on test classes, and never a smoke run.
+    """The record for one cell: the model as published, on test classes, and never a smoke or diverged run.
 
     Of several, the one with the most training and then the most test images. Accuracy plays no part.
     """
 
-    def fits(facts: dict[str, Any]) -> bool:
-        cell = [facts[name] for name in ("model", "dataset", "shot", "way", "split")]
-        trained_on = facts.get("training", {}).get("dataset", dataset if model in FROZEN else None)
+    def fits(facts: Facts) -> bool:
+        cell = (facts["model"], facts["dataset"], facts["shot"], facts["way"], facts["split"])
+        training = facts.get("training")
+        sound = (
+            training["dataset"] == dataset and training["status"] == "finished"
+            if training
+            else model in FROZEN
+        )
         return (
-            cell == [model, dataset, shot, 5, "test"]
+            cell == (model, dataset, shot, 5, "test")
+            and sound
             and facts["profile"] != "smoke"
-            and facts["query"] == load_card(dataset).query
-            and trained_on == dataset
+            and "transduction" not in facts
+            and (facts["query"], facts["framing"]) == (load_card(dataset).query, load_card(dataset).framing)
             and facts["settings"]["backbone"] == backbone
             and set(_changed(facts)) <= {"backbone"}
         )
@@ -78,14 +87,14 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
     def rank(result: Result) -> tuple:
         facts = result.facts
         whole, original = not facts["partial"], "original" in facts.get("copy", "")
-        seed = facts.get("training", {}).get("seed", 0)
+        seed = facts["training"]["seed"] if "training" in facts else 0
         return _images_seen(facts), whole, facts["images"], original, facts["episodes"], -seed
 
     return max((result for result in results if fits(result.facts)), key=rank, default=None)
 
 
-def _figure(result: Result | None) -> str:
-    return f"{result.accuracy:.2f} ± {result.ci95:.2f}" + "*" * result.facts["partial"] if result else NOT_RUN
+def _figure(result: Result | None) -> Estimate | str:
+    return Estimate(result.accuracy, result.ci95, result.facts["partial"]) if result else NOT_RUN
 
 
 def cells(paper: str) -> pd.DataFrame:
@@ -101,7 +110,7 @@ def comparison(paper: str, results: list[Result]) -> pd.DataFrame:
     for cell in cells(paper).itertuples():
         ours = pick(results, METHODS[cell.method], BACKBONES[cell.backbone], cell.dataset, cell.shot)
         row = {"method": f"{cell.method}, {cell.backbone}", "dataset": cell.dataset, "shot": cell.shot}
-        row |= {"published": f"{cell.accuracy:.2f} ± {cell.ci95:.2f}", "ours": _figure(ours)}
+        row |= {"published": Estimate(cell.accuracy, cell.ci95), "ours": _figure(ours)}
         row["training"] = budget(ours) if ours else ""
         for model in FROZEN:
             backbone = model.removeprefix("frozen-")
@@ -113,31 +122,42 @@ def comparison(paper: str, results: list[Result]) -> pd.DataFrame:
 def budget(result: Result) -> str:
     if "training" not in result.facts:
         return "none"
-    recipe, kept = (result.facts["training"][name] for name in ("recipe", "best_episode"))
+    recipe, kept = result.facts["training"]["recipe"], result.facts["training"]["best_episode"]
     frozen = min(recipe["warmup"], recipe["episodes"])
     shape = f"{recipe['way']}-way {recipe['shot']}-shot {recipe['query']}-query"
-    stages = f", {frozen} of them frozen" * (frozen > 0)
+    stages = f", {frozen} of them frozen" if frozen else ""
     return f"{recipe['episodes']} episodes, {shape}{stages}; kept episode {kept}"
 
 
-def _dataset(facts: dict[str, Any]) -> list[str]:
-    return ["--dataset", facts["dataset"].removeprefix("folder:")]
-
-
 def command(result: Result) -> str:
-    """What makes this record again."""
+    """What makes this record again. A folder of one's own goes by its name."""
     facts, training = result.facts, result.facts.get("training")
     changes = _changed(facts) | (training["changes"] if training else {})
     settings = [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
-    test = [*_dataset(facts), "--episodes", facts["episodes"], "--per-class", facts["per_class"]]
-    test += ["--query", facts["query"]] + ["--shot", facts["shot"]] * (facts["shot"] not in (1, 5))
-    test += ["--way", facts["way"]] * (facts["way"] != 5) + ["--seed", facts["seed"]] * (facts["seed"] != 0)
+    test: list[object] = [*_dataset(facts["dataset"], facts["framing"]), "--episodes", facts["episodes"]]
+    test += ["--per-class", facts["per_class"], "--query", facts["query"]]
+    for option, value, usual in [
+        ("--shot", facts["shot"], (1, 5)),
+        ("--way", facts["way"], (5,)),
+        ("--seed", facts["seed"], (0,)),
+        ("--split", facts["split"], ("test",)),
+        ("--transduction", facts.get("transduction"), (None,)),
+    ]:
+        if value not in usual:
+            test += [option, value]
     if not training:
         return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *settings]))
-    train = [f"ACCELERATE_MIXED_PRECISION={training['precision']}"] * (training["precision"] != "no")
-    train += ["fslkit", "train", facts["model"], *_dataset(training)]
+    train: list[object] = (
+        [] if training["precision"] == "no" else [f"ACCELERATE_MIXED_PRECISION={training['precision']}"]
+    )
+    train += ["fslkit", "train", facts["model"], *_dataset(training["dataset"], facts["framing"])]
     train += ["--profile", training["profile"], "--seed", training["seed"], "--out", "RUN", *settings]
     return " && ".join(shlex.join(map(str, words)) for words in (train, ["fslkit", "evaluate", "RUN", *test]))
+
+
+def _dataset(name: str, framing: str) -> list[str]:
+    folder = name.removeprefix("folder:")
+    return ["--dataset", name] if folder == name else ["--dataset", folder, "--framing", framing]
 
 
 def provenance(results: list[Result]) -> pd.DataFrame:
@@ -151,9 +171,13 @@ def provenance(results: list[Result]) -> pd.DataFrame:
     rows = []
     for result in filter(None, (pick(results, *cell) for cell in wanted)):
         facts = result.facts
-        notes = ["partial"] * facts["partial"] + ["class list unconfirmed"] * (not facts["split_confirmed"])
-        copy = ", ".join(filter(None, [facts.get("copy"), *notes, f"{facts['images']} test images"]))
-        hardware = facts.get("training", facts)["environment"]["hardware"]
+        notes = [facts.get("copy"), "partial" if facts["partial"] else ""]
+        notes += [
+            "" if facts["split_confirmed"] else "class list unconfirmed",
+            f"{facts['images']} test images",
+        ]
+        copy = ", ".join(filter(None, notes))
+        hardware = (facts.get("training") or facts)["environment"]["hardware"]
         rows.append([facts["model"], facts["dataset"], copy, budget(result), hardware, command(result)])
     columns = ["model", "dataset", "data copy", "training", "hardware", "command"]
     return pd.DataFrame(rows, columns=columns).drop_duplicates(ignore_index=True)

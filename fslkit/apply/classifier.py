@@ -91,7 +91,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.transductive and not model.transductive:
             raise FslkitError(f"{model.name} has no transductive mode. The frozen models and GRCD-Net do.")
         if isinstance(subject, Run):
-            return model, {1: Calibration(*subject.outcome["calibration"])}
+            return model, subject.calibrations
         return model, shipped_calibration(model)
 
     def _encode(

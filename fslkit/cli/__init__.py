@@ -1,10 +1,11 @@
 """The `fslkit` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
 
-from fslkit.cli import course, data, experiments, own_images
+from fslkit.cli import analysis, course, data, experiments, own_images
 from fslkit.errors import FslkitError
 
 app = typer.Typer(
@@ -18,14 +19,19 @@ app.command(context_settings={"ignore_unknown_options": True})(course.run)
 app.command()(course.notebooks)
 app.command()(data.data)
 app.command()(own_images.classify)
+app.command()(experiments.models)
 app.command()(experiments.train)
 app.command()(experiments.evaluate)
 app.command()(experiments.reproduce)
-app.command()(experiments.ablate)
-app.command()(experiments.background)
+app.command()(analysis.compare)
+app.command()(analysis.ablate)
+app.command()(analysis.background)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # a Windows pipe cannot encode every name
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fslkit")
     except (FslkitError, OSError) as error:

@@ -1,33 +1,50 @@
 """The options that several commands share."""
 
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from fslkit.errors import FslkitError
+from fslkit.errors import FslkitError, check_name
+from fslkit.models.catalogue import lookup, method_in
+from fslkit.profiles import get_profile
 
-Dataset = Annotated[str, Option(help="auto, airfields, a benchmark, or a folder of class folders.")]
+if TYPE_CHECKING:
+    from fslkit.data import datasets
+
+Dataset = Annotated[str, Option(help="auto, airfields, glyphs, a benchmark, or a folder of class folders.")]
 Profile = Annotated[str, Option(help="smoke, quick or paper.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Json = Annotated[Path | None, Option(help="Write the result records here.", dir_okay=False)]
-Workers = Annotated[int, Option(help="Processes that load images.")]
+Workers = Annotated[int | None, Option(help="Processes that load images. [default: the spare cores]")]
+Query = Annotated[int | None, Option(help="Queries a class. [default: the dataset's]")]
+Split = Annotated[str, Option(help="test, or val for choosing settings.")]
+Framing = Annotated[str, Option(help="whole or crop. [default: whole for your folder, else the benchmark's]")]
+Imports = Annotated[
+    list[Path] | None,
+    Option("--import", metavar="FILE.py", help="Run a file that registers your own methods."),
+]
 Copy = Annotated[str, Option(help="Which copy of the dataset this is, for the records.")]
 Shots = Annotated[list[int] | None, Option(help="Repeat it for several. [default: 1 and 5]")]
 Bands = Annotated[str, Option(metavar="R,G,B", help="Which bands of a multi-band TIFF, such as 4,3,2.")]
 Range = Annotated[
     str, Option("--range", metavar="LOW,HIGH", help="Black and white in 16-bit or float files.")
 ]
-OWN_OPTIONS = ("name", "data", "grid", "variants", "seed", "seeds", "shots", "out", "workers", "pretrained")
+OWN_OPTIONS = "name data models seed seeds shots split out workers pretrained transduction".split()  # noqa: SIM905
 
 
-def settings(items: list[str] | None) -> dict[str, Any]:
+def settings(items: list[str] | None, also: Sequence[str] = ()) -> dict[str, Any]:
+    """KEY=VALUE words. `also` are names that count as settings here, though commands have such options."""
     pairs = {}
     for item in items or []:
         key, equals, value = item.partition("=")
         if not equals:
             raise FslkitError(f"--set takes KEY=VALUE, not {item!r}.")
-        if key in OWN_OPTIONS:
+        if key in OWN_OPTIONS and key not in also:
             raise FslkitError(f"{key} is not a setting. See --help for the command's own options.")
         pairs[key] = value
     return pairs
@@ -44,3 +61,64 @@ def reading(bands: str, limits: str) -> dict[str, Any]:
         raise FslkitError(
             "--bands and --range take numbers with commas, such as 4,3,2 and 0,3000."
         ) from error
+
+
+def dataset(
+    name: str, profile: str, bands: str = "", limits: str = "", framing: str = ""
+) -> Callable[[], "datasets.Dataset"]:
+    """Check these options now, and give a function that loads the dataset."""
+    from fslkit.data.names import check_dataset
+
+    check_dataset(name)
+    get_profile(profile)
+    check_name("framing", framing or "whole", ["whole", "crop"])
+    reader = reading(bands, limits)
+
+    def load() -> "datasets.Dataset":
+        from fslkit import load_dataset
+
+        return load_dataset(name, profile, **reader, framing=framing or None)
+
+    return load
+
+
+def import_files(paths: Sequence[Path] | None) -> None:
+    """Run each file as a module. It can import the files that lie beside it."""
+    for path in [path.expanduser().resolve() for path in paths or []]:
+        if not path.is_file() or path.suffix != ".py":
+            raise FslkitError(f"--import takes a Python file, and {path} is not one.")
+        module = ModuleType(f"imported_{path.stem}")
+        module.__file__, sys.modules[module.__name__] = str(path), module
+        sys.path.append(str(path.parent))
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except Exception as error:
+            lines = [
+                frame.lineno
+                for frame in traceback.extract_tb(error.__traceback__)
+                if frame.filename == str(path)
+            ]
+            place = f" at line {lines[-1]}" if lines else ""
+            raise FslkitError(f"{path} failed{place}: {type(error).__name__}: {error}") from error
+
+
+def check_method(name: str, imports: Sequence[Path] | None = None) -> None:
+    """Run the user's files, and refuse a name that is not a method that trains."""
+    import_files(imports)
+    if not lookup(name).trains:
+        raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
+
+
+def check_models(names: Iterable[str], imports: Sequence[Path] | None = None) -> None:
+    """Run the user's files, and refuse a name that is neither a ready model nor a run's folder."""
+    import_files(imports)
+    for name in names:
+        if method_in(name) is None and not (Path(name).expanduser() / "run.json").is_file():
+            raise FslkitError(f"{name} has no run.json. Give a folder made by `fslkit train`.")
+
+
+def check_json(path: Path | None) -> None:
+    if path is not None:
+        from fslkit.results import check_results_file
+
+        check_results_file(path)

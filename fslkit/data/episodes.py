@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from fslkit.data.imageset import ImageSet
-from fslkit.errors import FslkitError, check_at_least
+from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
+
+MOST_EPISODES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,16 @@ class Episodes:
 
 def check_episode(images: ImageSet, way: int, shot: int, query: int) -> None:
     """Refuse an episode that the split cannot fill."""
-    check_at_least(2, way=way)
-    check_at_least(1, shot=shot, query=query)
-    limit = f" The {images.profile.name} profile uses only part of a large split." * bool(
-        images.profile.images
+    check_type(
+        "images", images, ImageSet, "one split of a dataset, such as `fslkit.load_dataset(source).test`"
+    )
+    check_count(2, 100_000, way=way)
+    check_count(0, 100_000, shot=shot)
+    check_count(1, 100_000, query=query)
+    limit = (
+        f" The {images.profile.name} profile uses only part of a large split."
+        if images.profile.images
+        else ""
     )
     if len(images.classes) < way:
         raise FslkitError(
@@ -66,9 +74,9 @@ def episode_batches(
 ) -> Iterator[Episodes]:
     """The episodes of a seed, `batch` at a time. They depend on neither `batch` nor how many follow."""
     check_episode(images, way, shot, query)
-    check_at_least(1, episodes=episodes)
-    if np.min(seed) < 0 or np.max(seed) >= 2**32:
-        raise FslkitError(f"The seed must be from 0 to {2**32 - 1}.")
+    check_count(1, MOST_EPISODES, episodes=episodes)
+    for number in seed if isinstance(seed, Sequence) else [seed]:
+        check_count(0, LAST_SEED, seed=number)
     random = np.random.RandomState(seed)  # NumPy never changes this generator's stream
     counts = np.bincount(images.labels)
     starts = counts.cumsum() - counts

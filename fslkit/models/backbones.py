@@ -10,7 +10,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from fslkit.errors import FslkitError
+from fslkit.errors import FslkitError, check_at_least
 from fslkit.models.timm_versions import prune, resize_swin, windows_are_short
 from fslkit.storage import cache_dir
 
@@ -75,6 +75,8 @@ class TimmBackbone(Backbone):
     pretrained = True
 
     def __init__(self, name: str, stages: Sequence[int], size: int, weights: str, load: bool) -> None:
+        if size:
+            check_at_least(32, size=size)
         net, size = _create(name, size, weights, load)
         if stages and not hasattr(net, "forward_intermediates"):
             raise FslkitError(f"timm gives no feature maps for {name}. Choose another backbone.")

@@ -23,6 +23,7 @@ class FewShotModel(nn.Module):
     transductive = False  # does a query's score depend on the other queries?
     adapts = False  # does it need each episode's pictures, and gradients?
     uses_names = False  # does `score` or `adapt` take `names`, a word or phrase for each class?
+    batched = True  # does `score` take a leading batch of episodes?
     cacheable = True  # does the backbone see the plain image, so that its maps can be stored?
     chunk = 0  # in training, hold the activations of only this many images at a time
     name: str  # `build` fills in these two
@@ -31,6 +32,10 @@ class FewShotModel(nn.Module):
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.backbone = backbone
+
+    def __init_subclass__(cls) -> None:
+        if "encode" in vars(cls) and "cacheable" not in vars(cls):  # stored maps would bypass its `encode`
+            cls.cacheable = False
 
     # What a method defines
 
@@ -134,14 +139,10 @@ class FewShotModel(nn.Module):
             torch.manual_seed(seed)
             return self.encode(chunk)
 
-        chunks = images.split(self.chunk)
-        seeds = torch.randint(2**31, (len(chunks),)).tolist()
-        return torch.cat(
-            [
-                checkpoint(seeded, *one, use_reentrant=False, preserve_rng_state=False)
-                for one in zip(chunks, seeds)
-            ]
-        )
+        features, chunks = [], images.split(self.chunk)
+        for chunk, seed in zip(chunks, torch.randint(2**31, (len(chunks),)).tolist()):
+            features.append(checkpoint(seeded, chunk, seed, use_reentrant=False, preserve_rng_state=False))
+        return torch.cat(features)
 
 
 def membership(labels: Tensor) -> Tensor:

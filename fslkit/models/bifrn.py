@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from timm.models.vision_transformer import init_weights_vit_timm
 from torch import Tensor, nn
 
+from fslkit.errors import FslkitError
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_means, class_pools, to_tokens
-
-CPU_CACHE = 200_000  # about this many rebuilt values stay in a core's cache
+from fslkit.models.speed import cache_sized
 
 
 def sinusoids(count: int, channels: int) -> Tensor:
@@ -57,23 +57,29 @@ class MutualReconstruction(nn.Module):
         """|V - V_hat|^2 for each token: [..., C] -> [...]."""
         return torch.linalg.vector_norm(residual, dim=-1).square()
 
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, real: Tensor | None) -> Tensor:
+        """V_hat = softmax(q k^T) v (RR-Net Eq. 5-6), from each of G groups of R tokens.
+
+        q [..., T, C] is already divided by sqrt(C). k and v are [..., G, R, C] -> [..., G, T, C].
+        """
+        match = (k.flatten(-3, -2) @ q.mT).unflatten(-2, k.shape[-3:-1])  # [..., G, R, T]
+        if real is not None:
+            match = match.masked_fill(~real[..., None], -torch.inf)
+        return F.dropout(match.softmax(-2), self.dropout, self.training).mT @ v
+
     def rebuild(self, targets: Tensor, sources: Tensor, real: Tensor | None = None) -> Tensor:
         """Rebuild images [..., A, M, C] from each group of tokens [..., G, R, C] -> errors [..., G, A, M].
 
         `real` [..., G, R] marks the source tokens that are not padding.
         """
-        tokens = targets.flatten(-3, -2).unsqueeze(-3)  # [..., 1, A*M, C]
+        tokens = targets.flatten(-3, -2)  # [..., A*M, C]
         q, _, value = self.qkv(tokens).chunk(3, -1)
         _, k, v = self.qkv(sources).chunk(3, -1)
-        q, errors = q.squeeze(-3) / q.shape[-1] ** 0.5, []
-        step = max(1, CPU_CACHE // tokens.numel()) if tokens.is_cpu else k.shape[-3]
-        for start in range(0, k.shape[-3], step):  # a few groups at a time, which is faster on a CPU
-            keys, values = k[..., start : start + step, :, :], v[..., start : start + step, :, :]
-            match = (keys.flatten(-3, -2) @ q.mT).unflatten(-2, keys.shape[-3:-1])  # [..., G, R, A*M]
-            if real is not None and not real.all():
-                match = match.masked_fill(~real[..., start : start + step, :, None], -torch.inf)
-            attention = F.dropout(match.softmax(-2), self.dropout, self.training)
-            errors.append(self.error((attention.mT @ values).sub_(value), tokens))
+        q, errors = q / q.shape[-1] ** 0.5, []
+        for few in cache_sized(tokens, groups=k.shape[-3]):
+            mask = None if real is None or real.all() else real[..., few, :]
+            rebuilt = self.attend(q, k[..., few, :, :], v[..., few, :, :], mask)
+            errors.append(self.error(rebuilt.sub_(value.unsqueeze(-3)), tokens.unsqueeze(-3)))
         return torch.cat(errors, -2).unflatten(-1, targets.shape[-3:-1])
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,6 +92,8 @@ class BiFRN(FewShotModel):
 
     def __init__(self, backbone: Backbone, dropout: float = 0.1) -> None:
         super().__init__(backbone)
+        if not 0 <= dropout < 1:
+            raise FslkitError(f"dropout must be at least 0 and below 1, not {dropout}.")
         channels, height, width = backbone.shapes[-1]
         self.fsrm = SelfReconstruction(height * width, channels, dropout)
         self.fmrm = MutualReconstruction(channels, dropout)

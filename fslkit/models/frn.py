@@ -8,6 +8,12 @@ from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_pools, to_tokens
 
 
+def solve(matrix: Tensor, right: Tensor) -> Tensor:
+    """matrix^-1 right. MPS has had a wrong gradient for this, so there the CPU does it."""
+    device = "cpu" if matrix.is_mps else matrix.device
+    return torch.linalg.solve(matrix.to(device), right.to(device)).to(matrix.device)
+
+
 def ridge_projection(pool: Tensor, ridge: Tensor) -> Tensor:
     """Support tokens S [..., R, C] -> H [..., C, C], so that q H is the ridge reconstruction of a token q.
 
@@ -16,9 +22,9 @@ def ridge_projection(pool: Tensor, ridge: Tensor) -> Tensor:
     rows, channels = pool.shape[-2:]
     damping = ridge[..., None, None] * torch.eye(min(rows, channels), device=pool.device)
     if rows < channels:
-        return pool.mT @ torch.linalg.solve(pool @ pool.mT + damping, pool)
+        return pool.mT @ solve(pool @ pool.mT + damping, pool)
     gram = pool.mT @ pool
-    return torch.linalg.solve(gram + damping, gram)
+    return solve(gram + damping, gram)
 
 
 def overlap(pools: Tensor, real: Tensor) -> Tensor:

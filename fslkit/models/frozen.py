@@ -1,11 +1,14 @@
 """The models that need no training: cosine prototypes on a pretrained backbone."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Tensor
 
-from fslkit.errors import check_at_least
+from fslkit.errors import check_at_least, check_count
 from fslkit.models.backbones import Backbone
-from fslkit.models.base import class_means, cosine, membership
 from fslkit.models.protonet import ProtoNet
+from fslkit.models.transduction import soft_k_means
 
 
 class FrozenPrototypes(ProtoNet):
@@ -15,7 +18,8 @@ class FrozenPrototypes(ProtoNet):
         self, backbone: Backbone, metric: str = "cosine", refine: int = 0, sharpness: float = 20.0
     ) -> None:
         super().__init__(backbone, metric)
-        check_at_least(0, refine=refine, sharpness=sharpness)
+        check_count(0, 1000, refine=refine)
+        check_at_least(0, sharpness=sharpness)
         self.refine, self.sharpness = refine, sharpness
 
     @property
@@ -25,9 +29,10 @@ class FrozenPrototypes(ProtoNet):
     def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         if not self.refine:
             return super().score(support, support_labels, query)
-        totals = membership(support_labels).to(support.dtype) @ support  # [..., N, D]
-        similarity = class_means(cosine(support, query), support_labels).mT  # fair to unequal shots
-        for _ in range(self.refine):
-            belongs = (self.sharpness * similarity).softmax(-1)  # [..., Q, N]
-            similarity = cosine(query, totals + belongs.mT @ query)
-        return self.scale * similarity
+        return self.scale * soft_k_means(support, support_labels, query, self.refine, self.sharpness)
+
+    @staticmethod
+    def unused(settings: Mapping[str, Any]) -> dict[str, str]:
+        if settings["refine"]:
+            return {"metric": "refinement always uses the cosine. Set refine=0"}
+        return {"sharpness": "it belongs to the refinement. Set refine=10 too"}

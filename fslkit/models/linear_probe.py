@@ -19,8 +19,8 @@ class LinearProbe(FewShotModel):
 
     def __init__(self, backbone: Backbone, c: float = 10.0) -> None:
         super().__init__(backbone)
-        if not c > 0:
-            raise FslkitError(f"c must be above 0, not {c}.")
+        if not 0 < c <= 1e6:
+            raise FslkitError(f"c must be above 0 and at most a million, not {c}.")
         self.c = c
 
     def score(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:

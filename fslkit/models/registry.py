@@ -1,76 +1,109 @@
-"""Every model by name. A new method is one file and one line in `MODELS`."""
+"""A name and its settings -> a model. The names are in `catalogue`."""
 
 import inspect
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import torch
+from torch import nn
 
-from fslkit.errors import FslkitError, check_at_least, check_name
+from fslkit.errors import LAST_SEED, FslkitError, check_count, check_name, is_out_of_memory
 from fslkit.models.aerial import AerialBackbone
 from fslkit.models.backbones import TIMM_NAMES, Backbone, TimmBackbone
 from fslkit.models.base import FewShotModel
-from fslkit.models.bifrn import BiFRN
+from fslkit.models.catalogue import MODELS, Entry, lookup
 from fslkit.models.convnets import CONVNETS, ConvNet
-from fslkit.models.frn import FRN
-from fslkit.models.frozen import FrozenPrototypes
-from fslkit.models.grcd.net import GRCDNet
-from fslkit.models.linear_probe import LinearProbe
-from fslkit.models.matchingnet import MatchingNet
-from fslkit.models.protonet import ProtoNet
-from fslkit.models.relationnet import RelationNet
-from fslkit.models.rrnet.net import RRNet
-from fslkit.settings import override
+from fslkit.models.own_backbone import OwnBackbone
+from fslkit.settings import override, refuse_unused
+
+__all__ = ["MODELS", "Entry", "build", "build_backbone", "default_settings", "lookup", "rebuild"]
+
+SHARED = {"backbone": "", "stages": [], "size": 0, "weights": ""}  # the settings of every model's backbone
+ARGUMENTS = ("name", "data", "seed", "out", "workers", "pretrained", "transduction")  # of train and build
+OWN = "module:"  # the `backbone` setting of a user's own nn.Module is this and its class's name
 
 
-class Entry(NamedTuple):
-    method: type[FewShotModel]
-    settings: dict[str, Any]  # the backbone, the stages whose maps the method takes, and other defaults
-    trains: bool = True
+def method_of(name: str) -> type[FewShotModel]:
+    method = lookup(name).method
+    method = resolve_name(f"fslkit.models.{method}") if isinstance(method, str) else method
+    if not (isinstance(method, type) and issubclass(method, FewShotModel)):
+        raise FslkitError(f"The method of {name} must be a subclass of FewShotModel, not {method!r}.")
+    return method
 
 
-SWIN = {"backbone": "swin", "stages": [-2, -1]}  # the baselines use the last map, but share GRCD-Net's cache
-MODELS = {
-    "grcd": Entry(GRCDNet, SWIN),
-    "rrnet": Entry(RRNet, {"backbone": "conv4", "stages": [-1]}),
-    "bifrn": Entry(BiFRN, {"backbone": "conv4", "stages": [-1]}),
-    "frn": Entry(FRN, {"backbone": "conv4", "stages": [-1]}),
-    "relationnet": Entry(RelationNet, {"backbone": "conv4", "stages": [-1]}),
-    "matchingnet": Entry(MatchingNet, {"backbone": "conv4"}),
-    "protonet": Entry(ProtoNet, {"backbone": "conv4"}),
-    "frozen-swin": Entry(FrozenPrototypes, SWIN, trains=False),
-    "frozen-dinov2": Entry(FrozenPrototypes, {"backbone": "dinov2"}, trains=False),
-    "frozen-aerial": Entry(FrozenPrototypes, {"backbone": "aerial", "sharpness": 10.0}, trains=False),
-    "linear-probe": Entry(LinearProbe, SWIN, trains=False),
-}
-
-
-def lookup(name: str) -> Entry:
-    if name.startswith("timm:"):
-        return Entry(FrozenPrototypes, {"backbone": name}, trains=False)
-    check_name("model", name, [*MODELS, "timm:NAME"])
-    return MODELS[name]
+def keywords_of(method: type) -> dict[str, Any]:
+    """A class's keyword arguments after the backbone, with their defaults. `**options` adds its parent's."""
+    keywords: dict[str, Any] = {}
+    for keyword in list(inspect.signature(method).parameters.values())[1:]:
+        if keyword.kind is keyword.VAR_KEYWORD:
+            keywords = keywords_of(method.__mro__[1]) | keywords
+        elif keyword.kind is not keyword.VAR_POSITIONAL:
+            keywords[keyword.name] = keyword.default
+    return keywords
 
 
 def default_settings(name: str) -> dict[str, Any]:
     """All that can be set for a model: its backbone's settings, and its class's keyword arguments."""
-    entry = lookup(name)
-    keywords = list(inspect.signature(entry.method).parameters.values())[1:]
-    own = {keyword.name: keyword.default for keyword in keywords}
-    return {"backbone": "", "stages": [], "size": 0, "weights": "", **own, **entry.settings}
+    own = keywords_of(method_of(name))
+    if taken := [key for key in own if key in SHARED or key in ARGUMENTS]:
+        raise FslkitError(f"{name} has a setting {taken[0]}, but fslkit uses that name itself. Rename it.")
+    return SHARED | own | _named(lookup(name).settings)
+
+
+def choose_settings(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that these changes give, as plain values."""
+    defaults = default_settings(name)
+    takes_any_map = method_of(name).embed is FewShotModel.embed
+    if isinstance(changes.get("backbone"), nn.Module) and takes_any_map:
+        defaults["stages"] = []
+    settings = override(defaults, _named(changes))
+    if len(settings["stages"]) != len(defaults["stages"]):
+        raise FslkitError(f"{name} takes {len(defaults['stages'])} stages, not {settings['stages']}.")
+    if any(type(stage) is not int for stage in settings["stages"]):
+        raise FslkitError(f"stages must be whole numbers such as 2,3, not {settings['stages']}.")
+    return settings
+
+
+def check_effect(name: str, settings: Mapping[str, Any]) -> None:
+    refuse_unused(method_of(name).unused(settings), settings, override(default_settings(name), {}))
+
+
+def _named(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A backbone that is a module is stored by its class's name."""
+    module = settings.get("backbone")
+    return (
+        {**settings, "backbone": OWN + type(module).__name__}
+        if isinstance(module, nn.Module)
+        else {**settings}
+    )
+
+
+def stored_settings(model: FewShotModel) -> dict[str, Any]:
+    """A model's settings as a file keeps them: with no path of this machine."""
+    if not hasattr(model, "settings"):
+        raise FslkitError(
+            f"Add {type(model).__name__} to MODELS and make it with `fslkit.build`, to name it."
+        )
+    return model.settings | {"weights": Path(model.settings["weights"]).name}
 
 
 def build_backbone(
-    backbone: str, stages: list[int], size: int = 0, weights: str = "", pretrained: bool = True
+    backbone: str | nn.Module, stages: list[int], size: int = 0, weights: str = "", pretrained: bool = True
 ) -> Backbone:
     if size:
-        check_at_least(32, size=size)
-    if backbone.startswith("timm:"):
-        return TimmBackbone(backbone.removeprefix("timm:"), stages, size, weights, pretrained)
-    check_name("backbone", backbone, [*TIMM_NAMES, "aerial", *CONVNETS, "timm:NAME"])
-    if backbone in TIMM_NAMES:
-        return TimmBackbone(TIMM_NAMES[backbone], stages, size or 224, weights, pretrained)
+        check_count(16, 2048, size=size)
+    if isinstance(backbone, str):
+        if backbone.startswith("timm:"):
+            return TimmBackbone(backbone.removeprefix("timm:"), stages, size, weights, pretrained)
+        check_name("backbone", backbone, [*TIMM_NAMES, "aerial", *CONVNETS, "timm:NAME"])
+        if backbone in TIMM_NAMES:
+            return TimmBackbone(TIMM_NAMES[backbone], stages, size or 224, weights, pretrained)
     if weights:
-        raise FslkitError(f"{backbone} takes no weights file. Only a single timm backbone does.")
+        raise FslkitError("This backbone takes no weights file. Only a single timm backbone does.")
+    if isinstance(backbone, nn.Module):
+        return OwnBackbone(backbone, stages, size or 224)
     if backbone == "aerial":
         if stages:
             raise FslkitError("The aerial backbone gives one vector an image, and this model needs maps.")
@@ -80,14 +113,49 @@ def build_backbone(
 
 def build(name: str, *, seed: int = 0, pretrained: bool = True, **changes: Any) -> FewShotModel:
     """A model in eval mode, with its new layers drawn from `seed`. `pretrained=False` loads no weights."""
-    defaults = default_settings(name)
-    settings = override(defaults, changes)
-    if len(settings["stages"]) != len(defaults["stages"]):
-        raise FslkitError(f"{name} takes {len(defaults['stages'])} stages, not {settings['stages']}.")
+    settings = choose_settings(name, changes)
+    check_effect(name, settings)
+    return assemble(name, settings, changes.get("backbone"), seed, pretrained)
+
+
+def rebuild(name: str, settings: Mapping[str, Any], backbone: nn.Module | None = None) -> FewShotModel:
+    """A stored model, ready for its weights. `backbone` is the user's own module, if it was made with one."""
+    if name not in MODELS and not name.startswith("timm:"):
+        raise FslkitError(
+            f"This was made with the method {name!r}, which is not registered. "
+            "Run the code that adds it to MODELS first, or give that file with --import FILE.py."
+        )
+    settings = override(default_settings(name), settings)
+    if backbone is not None and not (
+        isinstance(backbone, nn.Module) and settings["backbone"].startswith(OWN)
+    ):
+        raise FslkitError(
+            f"This was made on {settings['backbone']}. `backbone` is only for your own nn.Module."
+        )
+    return assemble(name, settings, backbone, seed=0, pretrained=False)
+
+
+def assemble(name: str, settings: dict[str, Any], module: Any, seed: int, pretrained: bool) -> FewShotModel:
+    """The model of exactly these settings. `module` is used if they name a user's own backbone."""
+    check_count(0, LAST_SEED, seed=seed)
     own = dict(settings)
-    shared = {key: own.pop(key) for key in ("backbone", "stages", "size", "weights")}
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        model = lookup(name).method(build_backbone(**shared, pretrained=pretrained), **own)
+    shared = {key: own.pop(key) for key in SHARED}
+    if shared["backbone"].startswith(OWN):
+        shared["backbone"] = (
+            module if isinstance(module, nn.Module) else lookup(name).settings.get("backbone")
+        )
+        if not isinstance(shared["backbone"], nn.Module):
+            raise FslkitError(
+                f"This needs your own backbone, a {settings['backbone'].removeprefix(OWN)}. "
+                "Give one in Python, as in `fslkit.load_run(folder, backbone=module)`."
+            )
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            model = method_of(name)(build_backbone(**shared, pretrained=pretrained), **own)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise FslkitError(f"With these settings {name} does not fit in memory. Lower its sizes.") from error
     model.name, model.settings = name, settings
     return model.eval()

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fslkit.errors import check_count
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_means
 
@@ -12,6 +13,7 @@ class RelationNet(FewShotModel):
 
     def __init__(self, backbone: Backbone, width: int = 64) -> None:
         super().__init__(backbone)
+        check_count(1, 4096, width=width)
 
         def block(inputs: int) -> nn.Sequential:
             conv = nn.Conv2d(inputs, width, 3, padding=1)

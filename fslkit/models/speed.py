@@ -6,6 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+CPU_CACHE = 200_000  # about this many values stay in a core's cache
+
+
+def cache_sized(tokens: Tensor, groups: int) -> list[slice]:
+    """Slices of `groups`, where each group makes a copy of `tokens`. A CPU is fastest on a few at a time."""
+    step = max(1, CPU_CACHE // tokens.numel()) if tokens.is_cpu else groups
+    return [slice(start, start + step) for start in range(0, groups, step)]
+
 
 def fast_layout(maps: Tensor) -> Tensor:
     """Channels last, in which convolutions are faster. On MPS, BatchNorm's gradient is wrong in it."""
@@ -41,26 +49,31 @@ class NarrowBatchNorm(nn.BatchNorm2d):
         batch, channels, height, width = x.shape
         rows = _rows(x).flatten(0, 1)
         with torch.no_grad():
-            means, variances = (s.view(width, channels) for s in torch.batch_norm_update_stats(rows, *_unused(rows), 0))
-            mean, variance = means.mean(0), variances.mean(0) + means.var(0, correction=0)
-            count = batch * height * width
-            self.running_mean.lerp_(mean, self.momentum)  # type: ignore[union-attr, arg-type]
-            self.running_var.lerp_(variance * count / (count - 1), self.momentum)  # type: ignore[union-attr, arg-type]
-            self.num_batches_tracked += 1  # type: ignore[operator]
+            mean, variance = _statistics(rows, channels)
+            count, own = batch * height * width, dict(self.named_buffers())
+            own["running_mean"].lerp_(mean, self.momentum or 0)
+            own["running_var"].lerp_(variance * count / (count - 1), self.momentum or 0)
+            own["num_batches_tracked"] += 1
         rows = _Normalise.apply(rows, self.weight, self.bias, mean, variance, self.eps)
         return _maps(rows, x.shape)
 
 
-def _unused(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Running statistics in float32, which make torch take the statistics of bf16 rows in float32 too."""
-    return torch.zeros(rows.shape[1]), torch.ones(rows.shape[1])
+def _statistics(rows: Tensor, channels: int) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and variance, from those of the columns."""
+    running = torch.zeros(2, rows.shape[1], dtype=torch.promote_types(rows.dtype, torch.float32))
+    means, variances = (
+        s.view(-1, channels) for s in torch.batch_norm_update_stats(rows, running[0], running[1], 0)
+    )
+    return means.mean(0), variances.mean(0) + means.var(0, correction=0)
 
 
 class _Normalise(torch.autograd.Function):
     """BatchNorm of rows [R, W*C], given their mean and variance [C]. The gradient allows for both."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, eps: float) -> Tensor:
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, eps: float
+    ) -> Tensor:
         ctx.width, ctx.eps = rows.shape[1] // len(weight), eps
         weight, bias, mean, var = (value.repeat(ctx.width) for value in (weight, bias, mean, var))
         ctx.save_for_backward(rows, weight, mean, var)

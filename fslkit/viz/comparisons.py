@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fslkit.analysis.grids import GRIDS
+from fslkit.analysis.tables import Estimate
 from fslkit.results import Result, interval
-from fslkit.viz.curves import ACCURACY, legend_above
+from fslkit.viz.curves import ACCURACY, legend_above, marked
 
 Variants = Mapping[str, Mapping[int | None, Result]]  # label -> training seed -> result
 
@@ -27,22 +29,24 @@ def ablation_points(panels: Mapping[str, Variants]) -> Figure:
     for panel, (title, variants) in zip(axes, panels.items()):
         for name, runs in variants.items():
             values = np.stack([run.accuracies for run in runs.values()])
-            label = name + " (transductive)" * next(iter(runs.values())).facts["transductive"]
+            label = marked(name, next(iter(runs.values())))
             error = interval(values.mean(0))
             panel.errorbar([values.mean()], [label], xerr=error, fmt="oC0", capsize=3, label="mean")
             if len(runs) > 1:
                 panel.plot(values.mean(1), [label] * len(runs), "xC1", zorder=3, label="one training seed")
         panel.set(title=title, xlabel=f"{ACCURACY} over episodes")
+    for text in axes[0].get_yticklabels():
+        text.set_parse_math(False)
     legend_above(figure, axes[0])
     return figure
 
 
 def sweep_lines(variants: Variants) -> Figure:
-    """GRCD-Net's Fig. 7: a panel for each setting, from labels such as blocks=2."""
+    """GRCD-Net's Fig. 7: a panel for each setting, from the variants of the grcd-depths grid."""
     sweeps: dict[str, dict[int, np.ndarray]] = {}
     for name, runs in variants.items():
-        setting, value = name.split("=")
-        sweeps.setdefault(setting, {})[int(value)] = np.mean([run.accuracies for run in runs.values()], 0)
+        ((setting, value),) = GRIDS["grcd-depths"][name].settings.items()
+        sweeps.setdefault(setting, {})[value] = np.mean([run.accuracies for run in runs.values()], 0)
     figure, axes = plt.subplots(1, len(sweeps), figsize=(3.2 * len(sweeps), 3.2), sharey=True, squeeze=False)
     for panel, (setting, points) in zip(axes[0], sweeps.items()):
         means, errors = ([measure(values) for values in points.values()] for measure in (np.mean, interval))
@@ -69,10 +73,14 @@ def published_points(table: pd.DataFrame) -> Figure:
     styles = {"published": "sk", "ours": "oC0", "frozen-swin": "^C1", "frozen-dinov2": "vC2"}
     for panel, (shot, rows) in zip(axes, table.groupby("shot")):
         places = 2 * np.arange(len(rows))
+        partial = np.zeros(len(rows), bool)
         for offset, (column, style) in enumerate(styles.items()):
-            mean, error = rows[column].str.extract(r"([\d.]+) ± ([\d.]+)").astype(float).T.to_numpy()
+            cells = [
+                cell if isinstance(cell, Estimate) else Estimate(np.nan, np.nan) for cell in rows[column]
+            ]
+            mean, error = [cell.value for cell in cells], [cell.ci95 for cell in cells]
             panel.errorbar(mean, places + 0.3 * offset, xerr=error, fmt=style, markersize=4, label=column)
-        partial = rows[list(styles)].sum(axis=1).str.contains("*", regex=False)
+            partial |= [cell.partial for cell in cells]
         panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (partial copy)", ""))
         panel.set(title=f"5-way {shot}-shot", xlabel=ACCURACY)
     legend_above(figure, axes[0])

@@ -18,6 +18,10 @@ def legend_above(figure: Figure, axes: plt.Axes) -> None:
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False)
 
 
+def marked(label: str, result: Result) -> str:
+    return f"{label} (transductive)" if result.facts["transductive"] else label
+
+
 def accuracy_lines(x: Sequence[float], lines: Mapping[str, Sequence[Result]], xlabel: str) -> Figure:
     """A line for each model, with a result at each x."""
     figure, axes = plt.subplots(figsize=(6, 3.7))
@@ -39,7 +43,7 @@ def accuracy_points(results: Iterable[Result]) -> Figure:
     figure, axes = plt.subplots(1, len(panels), figsize=size, sharey=True, squeeze=False)
     for panel, (title, column) in zip(axes[0], panels.items()):
         for row, result in enumerate(column):
-            label = result.facts["label"] + " (transductive)" * result.facts["transductive"]
+            label = marked(result.facts["label"], result)
             panel.errorbar([result.accuracy], [label], xerr=result.ci95, fmt="o", capsize=3, color=f"C{row}")
             panel.text(result.accuracy, row - 0.2, f"{result.accuracy:.1f}", ha="center", size=8)
         panel.set(title=title, xlabel=ACCURACY, ylim=(rows - 0.5, -0.7))

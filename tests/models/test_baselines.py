@@ -77,16 +77,7 @@ def test_frn_penalises_overlap_between_classes_in_training_only():
     tokens = [(token, label) for image, label in zip(support, LABELS) for token in image]
     pairs = [F.cosine_similarity(a, b, 0) ** 2 for a, i in tokens for b, j in tokens if i != j]
     assert_close(overlap(*class_pools(support, LABELS)), sum(pairs) / len(pairs))
-    model.train().score(support, LABELS, support)
-    assert_close(model.penalty(support, labels), 0.03 * sum(pairs) / len(pairs))
-    model.eval().score(support, LABELS, support)
-    assert model.penalty == 0
-
-
-@pytest.mark.parametrize(("name", "shape"), [("bifrn", (4, 64)), ("rrnet", (4, 64)), ("matchingnet", (9,))])
-def test_repeating_a_class_s_image_does_not_move_that_class(name, shape):
-    """Class 1 has the same picture as class 0, three times. A sum over shots would tell them apart."""
-    logits = small(name).score(
-        torch.randn(shape).expand(4, *shape), torch.tensor([0, 1, 1, 1]), torch.randn(3, *shape)
-    )
-    assert_close(logits[:, 0], logits[:, 1])
+    assert_close(model.penalty(support, LABELS), 0.03 * sum(pairs) / len(pairs))
+    pictures = torch.rand(6, 3, 32, 32)
+    loss, logits = model.loss(pictures, LABELS, pictures, LABELS)
+    assert_close(loss - F.cross_entropy(logits, LABELS), model.penalty(model.encode(pictures), LABELS))

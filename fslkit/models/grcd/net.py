@@ -1,10 +1,13 @@
 """GRCD-Net, put together as in its Fig. 1, with the variants of its Table 5."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fslkit.errors import FslkitError, check_at_least, check_name
+from fslkit.errors import FslkitError, check_count, check_name
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_means, squared_distance
 from fslkit.models.grcd.grc import GRCBlock, SpatialGate
@@ -13,6 +16,11 @@ from fslkit.models.grcd.pdm import PDM
 from fslkit.models.grcd.tokens import Tokenizer
 
 VARIANTS = {"M1": (), "M2": ("grc",), "M3": ("grc", "pdm"), "M4": ("grc", "pdm", "igr")}
+SETTINGS_OF = {
+    "grc": ("blocks", "gate", "heads", "mlp_ratio"),
+    "pdm": ("patch_depth", "alpha"),
+    "igr": ("iterations", "refine", "inductive"),
+}
 
 
 class GRCDNet(FewShotModel):
@@ -40,8 +48,9 @@ class GRCDNet(FewShotModel):
     ) -> None:
         super().__init__(backbone)
         check_name("variant", variant, VARIANTS)
-        check_at_least(1, blocks=blocks, iterations=iterations, patch_depth=patch_depth, heads=heads)
-        check_at_least(1, mlp_ratio=mlp_ratio, dim=dim)
+        check_count(1, 64, blocks=blocks, iterations=iterations, patch_depth=patch_depth, mlp_ratio=mlp_ratio)
+        check_count(4, 4096, dim=dim)
+        check_count(1, dim, heads=heads)
         if dim % heads or not 0 <= alpha <= 1 or not tau > 0:
             raise FslkitError("GRCD-Net needs dim to be a multiple of heads, alpha in 0..1, and tau above 0.")
         parts, sizes = VARIANTS[variant], (dim, heads, mlp_ratio * dim)
@@ -49,8 +58,9 @@ class GRCDNet(FewShotModel):
         self.detail_tokens = Tokenizer(backbone.shapes[0], dim, cls="grc" in parts)
         self.global_tokens = Tokenizer(backbone.shapes[1], dim, cls="grc" in parts)
         grids = (self.global_tokens.grid, self.detail_tokens.grid)
-        gates = [SpatialGate(dim, *grids) for _ in range(blocks * ("grc" in parts))]  # drawn even if unused,
-        self.grc = nn.ModuleList(GRCBlock(*sizes, one if gate else None) for one in gates)  # to keep the seed
+        # Gates are drawn even if they are held open, so that the other layers start the same.
+        gates = [SpatialGate(dim, *grids) for _ in range(blocks if "grc" in parts else 0)]
+        self.grc = nn.ModuleList(GRCBlock(*sizes, one if gate else None) for one in gates)
         self.pdm = PDM(*sizes, patch_depth, alpha, literal) if "pdm" in parts else None
         self.igr = IGR(*sizes, iterations, refine, inductive, literal) if "igr" in parts else None
         self.theta = nn.Parameter(torch.tensor(0.0))
@@ -58,6 +68,17 @@ class GRCDNet(FewShotModel):
     @property
     def transductive(self) -> bool:  # type: ignore[override]
         return self.igr is not None and not self.igr.inductive
+
+    @staticmethod
+    def unused(settings: Mapping[str, Any]) -> dict[str, str]:
+        variant = settings["variant"]
+        check_name("variant", variant, VARIANTS)
+        absent = [part for part in SETTINGS_OF if part not in VARIANTS[variant]]
+        return {
+            key: f"{variant} has no {part.upper()}. Set variant=M4"
+            for part in absent
+            for key in SETTINGS_OF[part]
+        }
 
     def tracked(self) -> dict[str, float]:
         return {"lambda_fuse": self.theta.sigmoid().item()}

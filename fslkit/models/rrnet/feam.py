@@ -42,7 +42,9 @@ class FEAM(nn.Module):
         branches = [self.branch1(x), self.branch2(x), self.branch3(x)]  # x1, x2, x3, each [B, w, H, W]
         means = torch.cat([channel_means(branch) for branch in branches], 1)
         gates = self.channel_gate(means).chunk(3, 1)
-        adapt, shortcut, pointwise = (c.weight.flatten(1) for c in (self.adapt, self.shortcut, self.pointwise))
+        adapt, shortcut, pointwise = (
+            c.weight.flatten(1) for c in (self.adapt, self.shortcut, self.pointwise)
+        )
         kernel = (adapt @ pointwise)[:, :, None, None] * self.depthwise.weight[:, 0]  # [3, 3w, 3, 3]
         enhanced = F.conv2d(x, (adapt @ shortcut)[:, :, None, None])
         for branch, gate, part in zip(branches, gates, kernel.chunk(3, 1)):

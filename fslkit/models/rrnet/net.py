@@ -1,8 +1,11 @@
 """RR-Net, put together as in its Fig. 3."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Tensor, nn
 
-from fslkit.errors import check_at_least
+from fslkit.errors import check_count
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import to_tokens
 from fslkit.models.bifrn import BiFRN
@@ -26,7 +29,7 @@ class RRNet(BiFRN):
         dropout: float = 0.1,
     ) -> None:
         super().__init__(backbone, dropout)
-        check_at_least(3, feam_width=feam_width)
+        check_count(3, 256, feam_width=feam_width)
         channels = backbone.shapes[-1][0]
         self.fsrm.sigmoid = sigmoid
         self.feam = FEAM(feam_width) if feam else None
@@ -38,6 +41,10 @@ class RRNet(BiFRN):
             weights, self.fmrm = self.fmrm.state_dict(), RFSR(channels, dropout)
             self.fmrm.load_state_dict(weights)
         self.cacheable = not feam
+
+    @staticmethod
+    def unused(settings: Mapping[str, Any]) -> dict[str, str]:
+        return {} if settings["feam"] else {"feam_width": "FEAM is off. Set feam=true"}
 
     def encode(self, images: Tensor) -> Tensor:
         return super().encode(images if self.feam is None else self.feam(images))

@@ -1,0 +1,53 @@
+"""Every model by name. A new method is one file and one line in `MODELS`. This file loads no torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fslkit.errors import FslkitError, check_name, check_type
+
+
+class Entry(NamedTuple):
+    method: Any  # a subclass of FewShotModel, or where it is in this package
+    settings: dict[str, Any]  # the backbone, the stages whose maps the method takes, and other defaults
+    trains: bool = True
+    recipe: Mapping[str, Any] = {}  # the method's own way to train: see `recipes`
+
+
+SWIN = {"backbone": "swin", "stages": [-2, -1]}  # the baselines use the last map, but share GRCD-Net's cache
+CONV4_MAP = {"backbone": "conv4", "stages": [-1]}
+MODELS = {
+    "grcd": Entry("grcd.net.GRCDNet", SWIN),
+    "rrnet": Entry("rrnet.net.RRNet", CONV4_MAP),
+    "bifrn": Entry("bifrn.BiFRN", CONV4_MAP),
+    "frn": Entry("frn.FRN", CONV4_MAP),
+    "relationnet": Entry("relationnet.RelationNet", CONV4_MAP),
+    "matchingnet": Entry("matchingnet.MatchingNet", {"backbone": "conv4"}),
+    "protonet": Entry("protonet.ProtoNet", {"backbone": "conv4"}),
+    "frozen-swin": Entry("frozen.FrozenPrototypes", SWIN, trains=False),
+    "frozen-dinov2": Entry("frozen.FrozenPrototypes", {"backbone": "dinov2"}, trains=False),
+    "frozen-aerial": Entry(
+        "frozen.FrozenPrototypes", {"backbone": "aerial", "sharpness": 10.0}, trains=False
+    ),
+    "linear-probe": Entry("linear_probe.LinearProbe", SWIN, trains=False),
+}
+
+
+def lookup(name: str) -> Entry:
+    check_type("A model's name", name, str, "text, such as 'protonet'")
+    if name.startswith("timm:"):
+        return Entry("frozen.FrozenPrototypes", {"backbone": name}, trains=False)
+    check_name("model", name, [*MODELS, "timm:NAME"])
+    return MODELS[name]
+
+
+def method_in(name: str) -> str | None:
+    """The method that a name stands for, such as grcd for grcd-untrained. None means a run's folder."""
+    if name.startswith("timm:") or (name in MODELS and not MODELS[name].trains):
+        return name
+    if name.endswith("-untrained") and name.removesuffix("-untrained") in MODELS:
+        return name.removesuffix("-untrained")
+    if Path(name).expanduser().is_dir():
+        return None
+    check_name("model or run folder", name, [*MODELS, "timm:NAME"])
+    raise FslkitError(f"{name} must be trained first: `fslkit train {name} --out RUN`, then give RUN.")

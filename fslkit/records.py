@@ -1,0 +1,146 @@
+"""The typed records that runs and results are stored as. They are checked whenever a file is read."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from fslkit.errors import FslkitError
+
+Record = TypeVar("Record")
+Status = Literal["training", "finished", "diverged"]
+Row = dict[str, float]  # one validation: episode, val_accuracy, val_ci95, loss, accuracy, and tracked values
+
+
+class Environment(TypedDict):
+    fslkit: str
+    python: str
+    torch: str
+    torchvision: str
+    timm: str
+    accelerate: str
+    numpy: str
+    pillow: str
+    hardware: str
+    device: NotRequired[str]  # cpu, cuda or mps. Format 1 does not say.
+
+
+class Split(TypedDict):
+    classes: list[str]
+    images: int
+    fingerprint: str
+
+
+class Setup(TypedDict):
+    """How a model was trained."""
+
+    dataset: str
+    profile: str
+    recipe: dict[str, Any]  # the fields of a Recipe
+    changes: dict[str, Any]  # those of them that the user changed
+    seed: int
+    precision: str
+    processes: int
+
+
+class Config(Setup):
+    """All that decides a run's outcome, apart from the code."""
+
+    model: str
+    settings: dict[str, Any]
+    pretrained: str | None  # a digest of the backbone's starting weights, if the seed does not decide them
+    train: Split
+    val: Split
+    framing: str
+
+
+class Fitted(TypedDict):
+    """A calibration, and the shot count that it holds for."""
+
+    shot: int
+    scale: float
+    floor: float
+
+
+class Outcome(TypedDict):
+    status: Status
+    environment: Environment
+    best_episode: int | None  # the weights that were kept. 0 is the untrained start.
+    calibrations: list[Fitted]
+    seconds: float
+    history: list[Row]
+
+
+class Training(Setup, Outcome):
+    """What a result says about the run that it tested."""
+
+
+class RunFile(TypedDict):
+    """run.json. Format 1 has neither of the probes, nor the checksum."""
+
+    format: int
+    config: Config
+    outcome: Outcome
+    probe: NotRequired[dict[str, list[float]]]  # what the code computed before training: see `probes`
+    answers: NotRequired[dict[str, list[float]]]  # and what the trained model computes
+    checksum: NotRequired[str]  # of the weights file
+
+
+class Facts(TypedDict):
+    """What was tested, and on which episodes."""
+
+    label: str
+    model: str
+    settings: dict[str, Any]
+    transductive: bool
+    transduction: NotRequired[str]  # the wrapper's name, if there was one
+    training: NotRequired[Training]  # absent for a model that was not trained
+    dataset: str
+    copy: NotRequired[str]  # the user's words on which copy of the dataset this is
+    split: str
+    profile: str
+    partial: bool
+    split_confirmed: bool
+    images: int
+    per_class: int
+    framing: str
+    fingerprint: str
+    former_fingerprint: NotRequired[str]  # what format 1 called the same pictures, where that differs
+    way: int
+    shot: int
+    query: int
+    episodes: int
+    seed: int
+    environment: Environment
+
+
+def read_json(path: Path, what: str) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise FslkitError(f"Cannot read {path} as {what}: {error}.") from error
+
+
+def check_format(record: Any, newest: int, path: Path) -> int:
+    """The record's format version, if this fslkit can read it."""
+    if not isinstance(record, dict) or type(record.get("format")) is not int:
+        raise FslkitError(f"{path} has no `format`, so it is damaged, or was not written by fslkit.")
+    if record["format"] > newest:
+        raise FslkitError(f"{path} was written by a newer fslkit. Upgrade to open it.")
+    return record["format"]
+
+
+def checked(adapter: TypeAdapter[Record], record: Any, path: Path) -> Record:
+    """The record itself, if it has every key of its type."""
+    try:
+        adapter.validate_python(record, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from error
+    return record
+
+
+def damaged(path: Path, cause: str) -> FslkitError:
+    return FslkitError(f"{path} is damaged ({cause}). Restore it, or make it again.")

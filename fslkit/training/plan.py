@@ -1,0 +1,152 @@
+"""A method's name and the user's changes -> all that is settled before training starts."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+from torch import nn
+
+from fslkit import runs
+from fslkit.data.datasets import Dataset
+from fslkit.data.episodes import check_episode
+from fslkit.errors import FslkitError, check_name
+from fslkit.features import weights_digest
+from fslkit.models.base import FewShotModel
+from fslkit.models.catalogue import lookup
+from fslkit.models.convnets import CONVNETS
+from fslkit.models.own_backbone import OwnBackbone
+from fslkit.models.registry import assemble, check_effect, choose_settings, default_settings, stored_settings
+from fslkit.probes import Probe, agree
+from fslkit.recipes import Recipe, default_recipe
+from fslkit.records import Config, RunFile, Split
+from fslkit.settings import override, refuse_unused
+from fslkit.storage import cache_dir, digest
+
+RECIPE_FIELDS = list(Recipe.__dataclass_fields__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: FewShotModel  # as it starts
+    data: Dataset
+    recipe: Recipe
+    usual: Recipe  # without the user's changes
+    seed: int
+
+    def check_effect(self) -> None:
+        """Refuse a changed setting or recipe field that would change nothing."""
+        model, recipe = self.model, self.recipe
+        check_effect(model.name, model.settings)
+        was_frozen, chunkable = model.backbone.frozen, []
+        for _, frozen in recipe.stages():
+            model.backbone.freeze(frozen)
+            chunkable.append(model.train().chunkable)
+        model.eval().backbone.freeze(was_frozen)
+        unused = recipe.unused(model.cacheable and not model.adapts, any(chunkable))
+        if self.usual.warmup >= recipe.episodes < recipe.warmup:
+            unused["warmup"] = f"all {recipe.episodes} episodes are warm-up already. Set episodes too"
+        refuse_unused(unused, asdict(recipe), asdict(self.usual))
+
+    def config(self, precision: str, processes: int) -> Config:
+        backbone, recipe, usual = self.model.backbone, asdict(self.recipe), asdict(self.usual)
+        given = backbone.pretrained or isinstance(backbone, OwnBackbone)
+        return Config(
+            model=self.model.name,
+            settings=stored_settings(self.model),
+            pretrained=weights_digest(backbone) if given else None,
+            dataset=self.data.name,
+            train=cast(Split, self.data.train.describe()),
+            val=cast(Split, self.data.val.describe()),
+            framing=self.data.train.framing,
+            profile=self.data.profile.name,
+            recipe=recipe,
+            changes={name: value for name, value in recipe.items() if value != usual[name]},
+            seed=self.seed,
+            precision=precision,
+            processes=processes,
+        )
+
+
+def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -> Plan:
+    if not lookup(name).trains:
+        raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
+    if min(len(data.train.classes), len(data.val.classes)) < 2:
+        raise FslkitError(
+            f"{data.name} has too few classes to train on ({len(data.files)}). "
+            "Training needs 15, or train/, val/ and test/ folders that share none. "
+            "A frozen model, such as frozen-dinov2, needs no training."
+        )
+    for_model, for_recipe = split_changes(name, changes)
+    settings = choose_settings(name, for_model)
+    if settings["backbone"] in CONVNETS and not settings["size"] and 0 < data.train.prepare.size < 84:
+        settings["size"] = data.train.prepare.size  # a benchmark of small pictures is not enlarged
+    model = assemble(name, settings, for_model.get("backbone"), seed, pretrained=True)
+    usual = default_recipe(settings["backbone"], data.train, lookup(name).recipe, model.backbone.pretrained)
+    recipe = Recipe(**override(asdict(usual), for_recipe))
+    if not model.uses_names and not (recipe.shot and recipe.val_shot):
+        raise FslkitError("shot and val_shot must be at least 1, unless the method reads the classes' names.")
+    check_episode(data.train, recipe.way, recipe.shot, recipe.query)
+    check_episode(data.val, min(5, recipe.way), recipe.val_shot, recipe.val_query)
+    return Plan(model, data, recipe, usual, int(seed))
+
+
+def split_changes(name: str, changes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The model's changes and the recipe's. A name that both have needs `model.` or `recipe.` before it."""
+    known = {"model": list(default_settings(name)), "recipe": RECIPE_FIELDS}
+    parts: dict[str, dict[str, Any]] = {"model": {}, "recipe": {}}
+    for key, value in changes.items():
+        owner, _, setting = key.removeprefix(f"{name}.").rpartition(".")
+        if owner:
+            check_name("part", owner, known)
+        owners = [one for one in ([owner] if owner else known) if setting in known[one]]
+        if len(owners) > 1:
+            raise FslkitError(
+                f"Both {name} and the recipe have {setting}. Set model.{setting} or recipe.{setting}."
+            )
+        check_name("setting", setting, known[owner] if owner else known["model"] + known["recipe"])
+        parts[owners[0]][setting] = value
+    return parts["model"], parts["recipe"]
+
+
+def own_module(name: str, changes: Mapping[str, Any]) -> nn.Module | None:
+    backbone = split_changes(name, changes)[0].get("backbone")
+    return backbone if isinstance(backbone, nn.Module) else None
+
+
+def default_folder(config: Config, probe: Probe) -> Path:
+    """In the cache, named by the configuration. Code that computes something else gets another number."""
+    for version in count(1):
+        folder = cache_dir() / "runs" / f"{config['model']}-{digest(config)}-{version}"
+        try:
+            if not (folder / runs.INFO).exists() or agree(runs.read_info(folder).get("probe", {}), probe):
+                break
+        except runs.DamagedRun:
+            continue
+    return folder
+
+
+def existing_run(folder: Path) -> RunFile | None:
+    """The run in a folder, if there is one. A folder that holds anything else is refused."""
+    if (folder / runs.INFO).exists():
+        return runs.read_info(folder)
+    if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
+        raise FslkitError(f"{folder} already holds something that is not a run. Choose another --out.")
+    return None
+
+
+def is_over(folder: Path, config: Config, probe: Probe) -> bool:
+    """Has this very run ended here? A folder that holds another is refused."""
+    if not (info := existing_run(folder)):
+        return False
+    if different := [name for name, value in config.items() if info["config"].get(name) != value]:
+        raise FslkitError(
+            f"{folder} holds a run that differs in {', '.join(different)}. Choose another --out."
+        )
+    if not agree(info.get("probe", probe), probe):
+        raise FslkitError(
+            f"{config['model']} no longer computes what it did when {folder} was trained: "
+            "its code or a library has changed. Choose another --out to train it again."
+        )
+    return info["outcome"]["status"] != "training"
