@@ -34,15 +34,24 @@ def centre_crop(picture: Image.Image, view: View) -> Image.Image:
     return v2.CenterCrop(view.size)(v2.Resize(view.resize)(picture))
 
 
-def whole(picture: Image.Image, view: View) -> Image.Image:
-    """All of the picture, stretched to the square."""
-    return picture.resize((view.size, view.size), Image.Resampling.BILINEAR, reducing_gap=8)
+def whole(picture: Image.Image, view: View, fill: str = "grey") -> Image.Image:
+    """All of the picture, stretched halfway to a square, on `fill`: a picture of 4:1 becomes 2:1.
+
+    That did best on validation classes: see docs/own-images.md. A long strip gets a quarter of the square.
+    """
+    size = view.size
+    width, height = (round(size * max(0.25, (side / max(picture.size)) ** 0.5)) for side in picture.size)
+    # Without `reducing_gap`, resizing a long strip could fill the memory.
+    shrunk = picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=8)
+    square = Image.new(picture.mode, (size, size), fill)
+    square.paste(shrunk, ((size - width) // 2, (size - height) // 2))
+    return square
 
 
-def frame(picture: Image.Image, view: View, framing: str) -> Image.Image:
+def frame(picture: Image.Image, view: View, framing: str, fill: str = "grey") -> Image.Image:
     """The square that a backbone sees: the `whole` picture, or the papers' `crop` of its middle."""
     check_name("framing", framing, FRAMINGS)
-    return whole(picture, view) if framing == "whole" else centre_crop(picture, view)
+    return whole(picture, view, fill) if framing == "whole" else centre_crop(picture, view)
 
 
 def transform(view: View, augment: str = "none", framing: str = "crop", flips: bool = True) -> Step:
@@ -58,8 +67,12 @@ def _to_square(view: View, augment: str, framing: str) -> Step:
     check_name("augmentation", augment, AUGMENTATIONS)
     if augment == "crop":
         return v2.RandomResizedCrop(view.size)
-    sizes = SimpleNamespace(resize=view.resize, size=view.size)  # a loader's worker needs no backbone
-    return partial(frame, view=sizes, framing=framing)
+    return partial(frame, view=_sizes(view), framing=framing)
+
+
+def _sizes(view: View) -> View:
+    """Without the backbone itself, which would be copied to each of a loader's workers."""
+    return SimpleNamespace(resize=view.resize, size=view.size)
 
 
 def _variations(augment: str, flips: bool) -> list[Step]:
@@ -81,8 +94,7 @@ class Pictures:
     """
 
     def __init__(self, images: ImageSet, view: View, augment: str = "none", keep: bool = False) -> None:
-        self.images = images
-        self.frame = _to_square(view, "none", images.framing)
+        self.images, self.view = images, _sizes(view)
         self.to_square = _to_square(view, augment, images.framing)
         self.variations = _variations(augment, images.flips)
         self.kept: dict[int, Image.Image] = {}
@@ -93,7 +105,8 @@ class Pictures:
 
     def masks(self, indices: Iterable[int] | Tensor) -> Tensor:
         """[B, size, size] in 0..1: where the object is in each picture, without augmentation."""
-        return to_batch(self.frame(self.images.mask(int(index))) for index in indices)[:, 0]
+        masks = (self.images.mask(int(index)) for index in indices)
+        return to_batch(frame(mask, self.view, self.images.framing, "black") for mask in masks)[:, 0]
 
     def _picture(self, index: int) -> Image.Image:
         picture = self.kept.get(index) or self.to_square(self.images.read(index))

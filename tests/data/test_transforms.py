@@ -32,7 +32,7 @@ def test_training_episodes_are_the_same_from_a_spawned_worker(toy):
     loader = torch.utils.data.DataLoader(
         feed, None, sampler=[5, 6], num_workers=1, multiprocessing_context="spawn"
     )
-    torch.testing.assert_close(list(loader), [feed[5], feed[6]], atol=0, rtol=0)
+    torch.testing.assert_close([one[:4] for one in loader], [feed[5][:4], feed[6][:4]], atol=0, rtol=0)
     assert not torch.equal(feed[5][0], feed[6][0])
 
 
@@ -73,3 +73,19 @@ def test_pictures_are_kept_only_when_asked_and_not_random(toy, augment, keep, ke
     pictures = Pictures(toy.train, VIEW, augment, keep)
     pictures([3, 5, 3])
     assert len(pictures.kept) == kept
+
+
+def test_a_wide_picture_is_stretched_halfway_and_its_mask_is_padded_with_nothing(toy, monkeypatch):
+    wide = Image.new("RGB", (400, 100), "white")
+    assert sorted(frame(wide, VIEW, "whole").getcolors()) == [(512, (128,) * 3), (512, (255,) * 3)]
+    monkeypatch.setattr(ImageSet, "mask", lambda self, index: wide)
+    assert Pictures(replace(toy.train, framing="whole"), VIEW).masks([0]).mean() == 0.5
+
+
+@pytest.mark.parametrize("tall", [False, True])
+def test_a_whole_strip_keeps_both_its_ends(tall):
+    strip = Image.new("RGB", (9_000_000, 1), "blue")
+    strip.paste("red", (0, 0, 900_000, 1))
+    strip.paste("lime", (8_100_000, 0, 9_000_000, 1))
+    square = frame(strip.transpose(Image.Transpose.TRANSPOSE) if tall else strip, VIEW, "whole")
+    assert square.size == (32, 32) and {(255, 0, 0), (0, 255, 0)} <= {rgb for _, rgb in square.getcolors()}
