@@ -1,6 +1,6 @@
 """Label your own pictures from a few examples."""
 
-import json
+import copy
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,31 +9,29 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from PIL import Image
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from sklearn.base import BaseEstimator, ClassifierMixin
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from fslkit.apply.shipped import calibration_for, shipped_calibration
+from fslkit.apply import held_out, saved
+from fslkit.apply.calibrations import shipped_calibrations
+from fslkit.apply.inputs import Examples, find_examples, find_queries
+from fslkit.apply.scoring import Scorer, resident, with_spread
 from fslkit.calibration import Calibration
-from fslkit.data.folders import Sources, class_folders, list_pictures
+from fslkit.data.folders import Sources
 from fslkit.data.images import Reader, Source
-from fslkit.data.transforms import centre_crop, to_batch
-from fslkit.devices import inference
-from fslkit.errors import FslkitError
+from fslkit.data.transforms import FRAMINGS, frame, to_batch
+from fslkit.errors import FslkitError, check_at_least, check_name
 from fslkit.features import BATCH
-from fslkit.models.balance import balanced_score
 from fslkit.models.base import FewShotModel
 from fslkit.models.frozen import FrozenPrototypes
-from fslkit.models.registry import build
+from fslkit.models.registry import rebuild, stored_settings
+from fslkit.models.transduction import Transductive
 from fslkit.runs import Run, open_model
-from fslkit.storage import atomic
 
-FORMAT = 1
-MAX_SUPPORT = 5000
-TOGETHER = 2000  # a transductive classifier looks at up to this many queries at once
+MAX_ADAPTING = 500  # examples for a method that adapts, since it takes them all at once, with gradients
 REFINE = 10
+WRAPPER = "soft-kmeans"  # the transduction for a model that has none of its own
 
 
 class Prediction(NamedTuple):
@@ -44,99 +42,86 @@ class Prediction(NamedTuple):
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """`Classifier().fit("examples").predict("photos")`. Pictures are paths, folders or PIL images.
+    """`Classifier().fit("examples").predict("photos")`.
 
-    model: the name of a frozen model, a run or its folder.
+    Pictures are paths, folders, PIL images, arrays, tensors or a torch Dataset.
+
+    model: the name of a frozen model, a model, a run or its folder.
+    framing: "whole" shows the model all of each picture, and "crop" its middle square.
     transductive: let the queries inform each other. Otherwise no label depends on the other queries.
     unknown: the label for a query that is far from every class. Without it, the nearest class is given.
     bands, limits: for multi-band, 16-bit and float pictures. See `Reader`.
     """
 
+    calibration_: Calibration | None
+    shot_: int | None  # the examples a class at which `calibration_` was fitted, if that is known
+
     def __init__(
         self,
         model: str | Path | Run | FewShotModel = "frozen-dinov2",
         *,
+        framing: str = "whole",
         transductive: bool = False,
         unknown: Any = None,
         bands: Sequence[int] = (),
         limits: Sequence[float] = (),
     ) -> None:
-        self.model, self.transductive, self.unknown = model, transductive, unknown
+        self.model, self.framing, self.transductive, self.unknown = model, framing, transductive, unknown
         self.bands, self.limits = bands, limits
 
     def fit(self, X: Sources, y: Sequence[Any] | None = None) -> Self:
-        """From a folder with a subfolder per class, or from pictures and their labels."""
-        sources, names = _labelled(X, y)
-        classes, labels = np.unique(names, return_inverse=True)
-        if len(classes) < 2:
-            raise FslkitError("The support needs two or more classes. Put each in a subfolder of its own.")
-        if self.unknown in classes.tolist():
+        """From a folder with a subfolder per class, or from pictures and their labels.
+
+        A method that reads the classes' names needs no pictures: `fit([], names)`.
+        """
+        return self.fit_examples(find_examples(X, y))
+
+    def fit_examples(self, examples: Examples) -> Self:
+        """`fit`, from examples that are already found. If it fails, an earlier fit stays whole."""
+        check_name("framing", self.framing, FRAMINGS)
+        if self.unknown in examples.classes.tolist():
             raise FslkitError(f"{self.unknown!r} is one of the classes. Choose another label for unknown.")
-        self.reader_ = Reader(tuple(self.bands), tuple(self.limits)).fitted(sources)
-        self.model_, calibrations = self._open()
-        self.calibration_ = calibration_for(calibrations, int(np.bincount(labels).min()))
-        self.support_ = torch.cat([features for _, features in self._encode(sources, None)])
-        self.classes_, self.labels_ = classes, torch.from_numpy(labels)
+        new = copy.copy(self)
+        new.model_, new.transduction_, calibrations = self._open()
+        _check_size(examples, new._method())
+        new.classes_, new.labels_, new.framing_ = (
+            examples.classes,
+            torch.tensor(examples.labels),
+            self.framing,
+        )
+
+        fewest = int(np.bincount(examples.labels, minlength=1).min())
+        new.shot_ = max((shot for shot in calibrations if shot <= fewest), default=None)
+        new.calibration_ = None if new.shot_ is None else calibrations[new.shot_]
+        if self.unknown is not None and calibrations and new.calibration_ is None:
+            raise FslkitError(
+                f"This run can say `unknown` only with {min(calibrations)} or more examples of each class, "
+                f"and one class has {fewest}. Add examples, or leave out `unknown` (--unknown)."
+            )
+        new._check_unknown()
+
+        new.reader_ = Reader(tuple(self.bands), tuple(self.limits)).fitted(examples.sources)
+        with resident(new.model_) as device:
+            sources = examples.sources or [Image.new("RGB", (8, 8))]  # a blank gives no examples their shape
+            rows = [features for _, features in new._represent(sources, None, device)]
+        new.support_ = torch.stack(rows)[: len(examples.sources)].cpu()
+        self.__dict__ |= new.__dict__
         return self
 
-    def _open(self) -> tuple[FewShotModel, dict[int, Calibration]]:
-        subject = open_model(str(self.model)) if isinstance(self.model, str | Path) else self.model
-        model = subject.model if isinstance(subject, Run) else subject
-        if isinstance(model, FrozenPrototypes) and self.transductive and not model.refine:
-            weights, model = (
-                model.state_dict(),
-                build(model.name, pretrained=False, **model.settings | {"refine": REFINE}),
-            )
-            model.load_state_dict(weights)
-        if self.transductive and not model.transductive:
-            raise FslkitError(f"{model.name} has no transductive mode. The frozen models and GRCD-Net do.")
-        if isinstance(subject, Run):
-            return model, subject.calibrations
-        return model, shipped_calibration(model)
-
-    def _encode(
-        self, sources: list[Source], broken: list[str] | None
-    ) -> Iterator[tuple[list[Source], Tensor]]:
-        def read() -> Iterator[tuple[Source, Image.Image]]:
-            for source in tqdm(sources, "reading pictures", leave=False, delay=1):
-                try:
-                    yield source, centre_crop(self.reader_(source), self.model_.backbone)
-                except FslkitError as error:
-                    if broken is None:
-                        raise
-                    broken.append(str(error))
-
-        pictures = read()
-        while batch := list(islice(pictures, BATCH)):
-            with inference(self.model_) as device:
-                features = self.model_.encode(to_batch(picture for _, picture in batch).to(device)).cpu()
-            yield [source for source, _ in batch], features
-
-    def _logits(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
-        with torch.no_grad():
-            if self.transductive:
-                return self.model_.eval().score(support, labels, query)
-            parts = query.split(1) if self.model_.transductive else [query]  # alone, it sees no other query
-            return torch.cat([balanced_score(self.model_.eval(), support, labels, part) for part in parts])
+    def seen(self, X: Sources) -> list[Image.Image]:
+        """The pictures as the model sees them."""
+        self._check_fitted()
+        return [self._square(source) for source in find_queries(X)]
 
     def stream(self, X: Sources, broken: list[str] | None = None) -> Iterator[Prediction]:
         """A prediction for each picture, as it is made. Given a list, unreadable pictures are noted there."""
-        if not hasattr(self, "classes_"):
-            raise FslkitError("This classifier has no examples yet. Call `fit` first.")
-        if self.unknown is not None and self.calibration_ is None:
-            raise FslkitError(
-                f"{self.model_.name} has no calibration, so it cannot say that a query is unknown. "
-                "Use frozen-dinov2, frozen-swin, frozen-aerial or a trained run."
-            )
-        scale, floor = self.calibration_ or (1.0, -np.inf)
-        batches = self._encode(list_pictures(X), broken)
-        while group := list(islice(batches, TOGETHER // BATCH if self.transductive else 1)):
-            logits = self._logits(self.support_, self.labels_, torch.cat([features for _, features in group]))
-            for source, row in zip((source for sources, _ in group for source in sources), logits):
-                probabilities = (scale * row.double()).softmax(0).numpy()
-                far = self.unknown is not None and row.max() < floor
-                label = self.unknown if far else self.classes_.tolist()[probabilities.argmax()]
-                yield Prediction(source, label, float(probabilities.max()), probabilities)
+        self._check_fitted()
+        self._check_unknown()
+        with resident(self.model_) as device:
+            scorer, pictures = self._scorer(device), self._represent(find_queries(X), broken, device)
+            while group := list(islice(pictures, scorer.at_once)):
+                sources, features = zip(*group)
+                yield from self._decide(scorer, sources, torch.stack(features))
 
     def predict(self, X: Sources) -> np.ndarray:
         """A label for each picture. A folder's pictures come in the order of `fslkit.list_pictures`."""
@@ -149,68 +134,144 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def leave_one_out(self, most: int = 10) -> dict[Any, tuple[int, int]]:
         """Class -> (right, tried), holding out each of its first `most` examples in turn.
 
-        A class with one example cannot be tried. Examples that look alike flatter the result.
+        A class with one example cannot be tried, and a costly model gets fewer tries: see `held_out`.
+        Examples that look alike flatter the result.
         """
-        counts = {}
-        for label, name in enumerate(self.classes_.tolist()):
-            own = (self.labels_ == label).nonzero()[:, 0]
-            rests = [torch.arange(len(self.labels_)) != index for index in own[:most] if len(own) > 1]
-            logits = [
-                self._logits(self.support_[rest], self.labels_[rest], self.support_[~rest]) for rest in rests
-            ]
-            counts[name] = (sum(int(row.argmax()) == label for row in logits), len(rests))
-        return counts
+        self._check_fitted()
+        check_at_least(1, most=most)
+        with resident(self.model_) as device:
+            return dict(zip(self.classes_.tolist(), held_out.leave_one_out(self._scorer(device), most)))
 
     def save(self, path: str | Path) -> None:
         """One safetensors file, with the model's weights: it needs neither the pictures nor a download."""
-        facts = {
-            "format": FORMAT,
-            "model": self.model_.name,
-            "settings": self.model_.settings | {"weights": Path(self.model_.settings["weights"]).name},
-            "options": {"transductive": self.transductive, "unknown": self.unknown}
-            | {"bands": self.reader_.bands, "limits": self.reader_.limits},
-            "classes": self.classes_.tolist(),
-            "calibration": self.calibration_,
-        }
+        self._check_fitted()
+        description = saved.Description(
+            settings=stored_settings(self.model_),
+            model=self.model_.name,
+            classes=self.classes_.tolist(),
+            unknown=self.unknown,
+            framing=self.framing_,
+            reader=self.reader_,
+            transduction=self.transduction_,
+            calibration=self.calibration_,
+            shot=self.shot_,
+        )
         tensors = {f"model.{name}": value for name, value in self.model_.state_dict().items()}
         tensors |= {"support": self.support_, "labels": self.labels_}
-        with atomic(Path(path).expanduser()) as temporary:
-            save_file(
-                {k: v.contiguous() for k, v in tensors.items()}, temporary, {"fslkit": json.dumps(facts)}
-            )
+        saved.write(Path(path).expanduser(), description, tensors)
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def load(cls, path: str | Path, backbone: nn.Module | None = None) -> Self:
+        """A saved classifier. If its backbone was a module of your own, give one of the same kind."""
+        path = Path(path).expanduser()
+        stored, tensors = saved.read(path)
+        model = rebuild(stored.model, stored.settings, backbone)
+        self = cls(
+            model,
+            framing=stored.framing,
+            transductive=bool(stored.transduction),
+            unknown=stored.unknown,
+            bands=stored.reader.bands,
+            limits=stored.reader.limits,
+        )
         try:
-            with safe_open(Path(path).expanduser(), "pt") as file:
-                facts, names = json.loads(file.metadata()["fslkit"]), file.keys()
-                tensors = {name.removeprefix("model."): file.get_tensor(name) for name in names}
-        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise FslkitError(f"{path} is not a saved classifier, or it is damaged.") from error
-        if facts["format"] > FORMAT:
-            raise FslkitError(f"{path} was saved by a newer fslkit. Upgrade to open it.")
-        self = cls(build(facts["model"], pretrained=False, **facts["settings"]), **facts["options"])
-        self.support_, self.labels_ = tensors.pop("support"), tensors.pop("labels")
-        self.model_, self.classes_ = self.model, np.array(facts["classes"])  # type: ignore[assignment]
-        self.model_.load_state_dict(tensors)
-        self.reader_ = Reader(tuple(self.bands), tuple(self.limits))
-        self.calibration_ = facts["calibration"] and Calibration(*facts["calibration"])
+            self.support_, self.labels_ = tensors.pop("support"), tensors.pop("labels")
+            model.load_state_dict({name.removeprefix("model."): value for name, value in tensors.items()})
+        except KeyError as error:
+            raise saved.damaged(path, f"it has no {error}") from error
+        except RuntimeError as error:
+            raise FslkitError(f"The weights in {path} do not fit this {stored.model}: {error}") from error
+        self.model_, self.classes_, self.reader_ = model, np.array(stored.classes), stored.reader
+        self.framing_, self.transduction_ = stored.framing, stored.transduction
+        self.calibration_, self.shot_ = stored.calibration, stored.shot
         return self
 
+    def _open(self) -> tuple[FewShotModel, str, dict[int, Calibration]]:
+        """The model, its kind of transduction (see `saved.Description`), and its calibrations by shots."""
+        subject = open_model(str(self.model)) if isinstance(self.model, str | Path) else self.model
+        model = subject.model if isinstance(subject, Run) else subject
+        if not isinstance(model, FewShotModel):
+            raise FslkitError(
+                f"`model` is a name, a run, a run's folder or a FewShotModel, not a {type(model).__name__}."
+            )
+        if isinstance(model, Transductive):  # `transductive` alone decides whether queries inform each other
+            if self.transductive:
+                return model.model, model.method, {}
+            model = model.model
+        if self.transductive and isinstance(model, FrozenPrototypes) and not model.refine:
+            model = copy.copy(model)  # the same weights, with a setting of its own
+            model.refine, model.settings = REFINE, model.settings | {"refine": REFINE}
+        if self.transductive and not model.transductive:
+            return model, WRAPPER, {}
+        calibrations = (
+            subject.calibrations if isinstance(subject, Run) else shipped_calibrations(model, self.framing)
+        )
+        return model, "own" if self.transductive else "", calibrations
 
-def _labelled(X: Sources, y: Sequence[Any] | None) -> tuple[list[Source], list[Any]]:
-    sources: list[Source]
-    if y is not None:
-        sources, names = list_pictures(X), list(y)
-    elif isinstance(X, str | Path) and Path(X).expanduser().is_dir():
-        files = class_folders(Path(X).expanduser())
-        sources = [path for paths in files.values() for path in paths]
-        names = [name for name, paths in files.items() for _ in paths]
-    else:
-        given = X if isinstance(X, str | Path) else "A list without labels"
-        raise FslkitError(f"{given} is not a folder. The support is a folder with a subfolder per class.")
-    if len(sources) != len(names):
-        raise FslkitError(f"There are {len(sources)} pictures but {len(names)} labels.")
-    if len(sources) > MAX_SUPPORT:
-        raise FslkitError(f"The support has {len(sources):,} pictures. Keep at most {MAX_SUPPORT:,}.")
-    return sources, names
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "classes_"):
+            raise FslkitError("This classifier has no examples yet. Call `fit` first.")
+
+    def _check_unknown(self) -> None:
+        if self.unknown is not None and self.calibration_ is None:
+            raise FslkitError(
+                "This model has no calibration for these settings and examples, so it cannot say `unknown`. "
+                "Use frozen-dinov2, frozen-swin or frozen-aerial as they come, or a trained run."
+            )
+
+    def _square(self, source: Source) -> Image.Image:
+        return frame(self.reader_(source), self.model_.backbone, self.framing_)
+
+    def _represent(
+        self, sources: list[Source], broken: list[str] | None, device: torch.device
+    ) -> Iterator[tuple[Source, Tensor]]:
+        """Each picture that can be read, and what the model needs of it."""
+
+        def read() -> Iterator[tuple[Source, Image.Image]]:
+            for source in tqdm(sources, "reading pictures", leave=False, delay=1):
+                try:
+                    yield source, self._square(source)
+                except FslkitError as error:
+                    if broken is None:
+                        raise
+                    broken.append(str(error))
+
+        method, pictures = self._method(), read()
+        while batch := list(islice(pictures, BATCH)):
+            names, squares = zip(*batch)
+            with torch.no_grad():
+                features = method.represent(to_batch(squares).to(device))
+            yield from zip(names, features)
+
+    def _method(self) -> FewShotModel:
+        """The model, inside its transduction if that is not its own."""
+        if self.transduction_ in ("", "own"):
+            return self.model_
+        return Transductive(self.model_, self.transduction_)
+
+    def _scorer(self, device: torch.device) -> Scorer:
+        support, labels = self.support_.to(device), self.labels_.to(device)
+        names = [str(name) for name in self.classes_.tolist()]
+        return Scorer(self._method(), support, labels, names, together=bool(self.transduction_))
+
+    def _decide(self, scorer: Scorer, sources: Sequence[Source], query: Tensor) -> Iterator[Prediction]:
+        """All the examples rank the classes. How sure that is comes from as many as were calibrated."""
+        logits = calibrated = scorer.logits(query).cpu().double()
+        if self.shot_ is not None and not scorer.has_shots(self.shot_):
+            calibrated = scorer.logits_at(query, self.shot_).cpu().double()
+            logits = with_spread(logits, calibrated)
+        scale, floor = self.calibration_ or (1.0, -np.inf)
+        classes = self.classes_.tolist()
+        for source, row, best in zip(sources, (scale * logits).softmax(1).numpy(), calibrated.amax(1)):
+            far = self.unknown is not None and best < floor
+            yield Prediction(source, self.unknown if far else classes[row.argmax()], float(row.max()), row)
+
+
+def _check_size(examples: Examples, model: FewShotModel) -> None:
+    count = len(examples.sources)
+    if not count and not model.uses_names:
+        raise FslkitError(
+            "The classes have no pictures, and this model cannot go by their names. Add examples."
+        )
+    if model.adapts and count > MAX_ADAPTING:
+        raise FslkitError(f"A method that adapts takes at most {MAX_ADAPTING} examples, not {count:,}.")

@@ -1,24 +1,22 @@
 """The command that labels a user's pictures."""
 
-import csv
 import sys
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from fslkit.apply.table import ENCODING, check_table, write_table
 from fslkit.cli import options
-from fslkit.errors import FslkitError
+from fslkit.errors import FslkitError, check_name
 from fslkit.storage import atomic
 
 if TYPE_CHECKING:
-    from fslkit.apply.classifier import Classifier, Prediction
+    from fslkit.apply.classifier import Classifier
 
-FORMULA = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that starts with one of these
 UNKNOWN = "none of these"
+HELD_OUT = 10  # examples of each class that the leave-one-out check tries
 
 
 def classify(
@@ -28,6 +26,7 @@ def classify(
     queries: Annotated[list[Path], Argument(metavar="QUERY...", help="Pictures, or folders of them.")],
     model: Annotated[str, Option(help="A frozen model, timm:NAME, or a run's folder.")] = "frozen-dinov2",
     file: Annotated[Path | None, Option("--csv", help="Write the table here.", dir_okay=False)] = None,
+    framing: Annotated[str, Option(help="whole, or crop for each picture's middle square.")] = "whole",
     unknown: Annotated[bool, Option("--unknown", help=f"Say '{UNKNOWN}' of a far query.")] = False,
     transductive: Annotated[
         bool, Option("--transductive", help="Let the queries inform each other.")
@@ -35,21 +34,45 @@ def classify(
     changes: options.Changes = None,
     bands: options.Bands = "",
     limits: options.Range = "",
+    imports: options.Imports = None,
 ) -> None:
     """Label pictures from a few examples of each class."""
-    from fslkit import Classifier, list_pictures
-    from fslkit.data.images import is_picture
+    from fslkit.apply.inputs import find_examples, find_queries
+    from fslkit.data.images import Reader, is_picture
+
+    check_name("framing", framing, ("whole", "crop"))
+    settings, reader = options.settings(changes), Reader(**options.reading(bands, limits))
+    examples, pictures = find_examples(support), find_queries(queries)
+    if file is not None:
+        file = file.expanduser()
+        if is_picture(file):
+            raise FslkitError(f"--csv {file} is the name of a picture. Give a name such as labels.csv.")
+        check_table(file)
+    options.check_models([model], imports)  # last, since a file to import may load torch
+
+    from fslkit.apply.classifier import Classifier  # only now, since torch takes seconds to load
     from fslkit.runs import open_model
 
-    if file is not None and is_picture(file):
-        raise FslkitError(f"--csv {file} is the name of a picture. Give a name such as labels.csv.")
-    pictures, reading = list_pictures(queries), options.reading(bands, limits)
-    subject = open_model(model, **options.settings(changes))
     classifier = Classifier(
-        subject, transductive=transductive, unknown=UNKNOWN if unknown else None, **reading
-    )
+        open_model(model, **settings),
+        framing=framing,
+        transductive=transductive,
+        unknown=UNKNOWN if unknown else None,
+        bands=reader.bands,
+        limits=reader.limits,
+    ).fit_examples(examples)
     broken: list[str] = []
-    counts = _write(classifier.fit(support).stream(pictures, broken), file)
+    predictions = classifier.stream(pictures, broken)
+    if file is None:
+        counts = write_table(predictions, sys.stdout, "\n")  # the stream makes the system's line end of it
+    else:
+        with (
+            atomic(file) as temporary,
+            temporary.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as stream,
+        ):
+            counts = write_table(predictions, stream, "\r\n")
+            if not counts:
+                raise FslkitError("\n".join([f"No query got a label, so {file} was not written.", *broken]))
     _report(classifier, counts)
     if file is not None:
         print(f"Wrote {counts.total()} rows to {file}.")
@@ -57,41 +80,29 @@ def classify(
         raise FslkitError("\n".join([f"{len(broken)} of {len(pictures)} queries have no label.", *broken]))
 
 
-def _write(predictions: Iterable["Prediction"], file: Path | None) -> Counter[Any]:
-    """To the file, or else the screen. Returns how many got each label."""
-    counts: Counter[Any] = Counter()
-    with ExitStack() as stack:
-        stream = sys.stdout
-        if file is not None:
-            temporary = stack.enter_context(atomic(file))
-            stream = stack.enter_context(temporary.open("w", encoding="utf-8", newline=""))
-        table = csv.writer(stream)
-        table.writerow(["path", "label", "confidence"])
-        for source, label, confidence, _ in predictions:
-            path, name = _text(source), _text(label)
-            path = "./" * path.startswith(FORMULA) + path  # still the same file
-            table.writerow([path, "'" * name.lstrip(" ").startswith(FORMULA) + name, f"{confidence:.4f}"])
-            counts[label] += 1
-    return counts
-
-
-def _text(name: object) -> str:
-    return str(name).encode(errors="backslashreplace").decode()  # a file's name need not be valid Unicode
-
-
 def _report(classifier: "Classifier", counts: Counter[Any]) -> None:
-    checks, sizes = classifier.leave_one_out(), classifier.labels_.bincount().tolist()
-    width = max(len(_text(name)) for name in [*checks, UNKNOWN])
+    checks = classifier.leave_one_out(HELD_OUT)
+    sizes = dict(zip(checks, classifier.labels_.bincount(minlength=len(checks)).tolist()))
+    width = max(len(name) for name in [*checks, UNKNOWN])
     print(f"\n{'class':<{width}}  support  predicted  leave-one-out")
-    for (name, (right, tried)), size in zip(checks.items(), sizes):
+    for name, (right, tried) in checks.items():
         check = f"{right} of {tried} right" if tried else "not tested"
-        print(f"{_text(name):<{width}}  {size:>7}  {counts[name]:>9}  {check}")
+        print(f"{name:<{width}}  {sizes[name]:>7}  {counts[name]:>9}  {check}")
     if classifier.unknown:
         print(f"{UNKNOWN:<{width}}  {'':>7}  {counts[UNKNOWN]:>9}")
-    if untested := [_text(name) for name, (_, tried) in checks.items() if not tried]:
-        print(f"Not tested, since a class needs two examples for it: {', '.join(untested)}.")
-    print("Support pictures that look alike, such as shots of one scene, flatter the leave-one-out check.")
+    if too_small := [name for name, size in sizes.items() if size < 2]:
+        print(f"Not tested, since a class needs two examples for it: {', '.join(too_small)}.")
+    done = sum(tried for _, tried in checks.values())
+    usual = sum(min(size, HELD_OUT) for size in sizes.values() if size > 1)
+    if done < usual:
+        print(f"The check is costly with this model, so it held out only {done} examples, not {usual}.")
+    if done:
+        print(
+            "Support pictures that look alike, such as shots of one scene, flatter the leave-one-out check."
+        )
     if classifier.transductive:
         print("Transductive: each label depends on the other queries too.")
     if classifier.calibration_ is None:
-        print("This model has no calibration. Its confidences rank the queries, but are not probabilities.")
+        print(
+            "This model has no calibration here. Its confidences rank the queries, but are not probabilities."
+        )

@@ -1,24 +1,34 @@
 """Score a support with unequal shots without starving its rare classes."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from fslkit.models.base import FewShotModel, class_means
 
 
-def balanced_score(model: FewShotModel, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+def deal(support: Tensor, labels: Tensor, size: int) -> list[Tensor]:
+    """Each class's rows of the support, in groups [G, size]. The last group is filled up from the first."""
+    order = support.flatten(1)[:, 0].argsort()  # the groups do not depend on the order of the files
+    hands = []
+    for label, count in enumerate(labels.bincount().tolist()):
+        places = torch.arange(math.ceil(count / size) * size, device=order.device) % count
+        hands.append(order[labels[order] == label][places].view(-1, size))
+    return hands
+
+
+def balanced_score(
+    model: FewShotModel, support: Tensor, labels: Tensor, query: Tensor, size: int = 0
+) -> Tensor:
     """One episode's logits [Q, N]. With equal shots they are the model's own.
 
     More shots make a better prototype or a richer pool, which suits every query more, also those of other
-    classes. So each class is dealt into groups of the smallest class's size, each group is scored as if it
-    were a class, and a class gets the mean of its groups. The last group is filled up from the first.
+    classes. So each class is dealt into groups of `size`, which by default is that of the smallest class.
+    Each group is scored as if it were a class, and a class gets the mean of its groups.
     """
-    counts = labels.bincount().tolist()
-    size, rows, owners = min(counts), [], []
-    order = support.flatten(1)[:, 0].argsort()  # the groups do not depend on the order of the files
-    for label, count in enumerate(counts):
-        groups = -(-count // size)
-        rows.append(order[labels[order] == label][torch.arange(groups * size) % count])
-        owners += [label] * groups
-    logits = model.score(support[torch.cat(rows)], torch.arange(len(owners)).repeat_interleave(size), query)
-    return class_means(logits.T, torch.tensor(owners)).T
+    hands = deal(support, labels, size or int(labels.bincount().min()))
+    groups = torch.cat(hands)  # [G, size]
+    owners = torch.tensor([label for label, hand in enumerate(hands) for _ in hand], device=labels.device)
+    numbers = torch.arange(len(groups), device=labels.device).repeat_interleave(groups.shape[1])
+    return class_means(model.answer(support[groups.flatten()], numbers, query).T, owners).T

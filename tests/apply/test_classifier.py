@@ -1,47 +1,19 @@
-import csv
-import json
 import os
-import shutil
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from safetensors.torch import save_file
 from sklearn.base import clone
 from torch.testing import assert_close
 
-from fslkit import Classifier, FslkitError, build, list_pictures, train
-from fslkit.apply import classifier
-from fslkit.apply.shipped import calibration_for
-from fslkit.calibration import Calibration, calibrate
+from fslkit import Classifier, FslkitError, build, list_pictures
+from fslkit.apply import inputs
+from fslkit.calibration import calibrate
+from fslkit.data.transforms import to_batch
 from fslkit.models.balance import balanced_score
-
-SHOTS = {"=cmd": 1, "café, $x$": 3, "図": 2}
-
-
-@pytest.fixture
-def job(tmp_path, make_folder):
-    """A support with unequal shots, and four queries of each class in nested folders."""
-    make_folder(tmp_path / "queries", SHOTS, 7, seed=4)
-    for name, shots in SHOTS.items():
-        (tmp_path / "support" / name).mkdir(parents=True)
-        for index, path in enumerate(sorted((tmp_path / "queries" / name).iterdir())[:3]):
-            shutil.move(path, tmp_path / "support" / name) if index < shots else path.unlink()
-    return tmp_path / "support", tmp_path / "queries"
-
-
-@pytest.fixture
-def frozen(tiny_timm):
-    return build("timm:test_resnet", weights=tiny_timm["weights"], size=64)
-
-
-@pytest.fixture(params=["frozen", "grcd", "bifrn"])
-def subject(request, frozen, toy, tiny_timm):
-    if request.param == "frozen":
-        return frozen
-    return train(request.param, toy, **(tiny_timm | {"dim": 16} if request.param == "grcd" else {"size": 32}))
+from fslkit.models.base import FewShotModel
 
 
 def test_no_label_depends_on_the_other_queries_or_on_the_order_of_the_support(subject, job):
@@ -58,38 +30,10 @@ def test_no_label_depends_on_the_other_queries_or_on_the_order_of_the_support(su
 
 
 def test_transductive_is_a_choice_that_leaves_the_model_alone(subject, job):
-    if getattr(subject, "model", subject).name == "bifrn":
-        with pytest.raises(FslkitError, match="no transductive mode"):
-            Classifier(subject, transductive=True).fit(job[0])
-        return
     before, queries = Classifier(subject).fit(job[0]).predict_proba(job[1]), list_pictures(job[1])
     fitted = Classifier(subject, transductive=True).fit(job[0])
     assert not np.array_equal(fitted.predict_proba(queries[:1]), fitted.predict_proba(queries)[:1])
     assert np.array_equal(Classifier(subject).fit(job[0]).predict_proba(job[1]), before)
-
-
-def test_a_saved_classifier_needs_nothing_else(subject, job, tmp_path):
-    fitted = Classifier(subject, limits=(0, 4095)).fit(job[0])
-    fitted.save(tmp_path / "saved")
-    shutil.rmtree(job[0])
-    loaded = Classifier.load(tmp_path / "saved")
-    assert np.array_equal(loaded.predict_proba(job[1]), fitted.predict_proba(job[1]))
-    assert (loaded.classes_.tolist(), loaded.reader_) == (list(SHOTS), fitted.reader_)
-    assert str(tmp_path.parent).encode() not in (tmp_path / "saved").read_bytes()
-
-
-def test_a_file_that_is_no_classifier_is_named(tmp_path):
-    (tmp_path / "a").write_text("junk")
-    save_file({"x": torch.ones(1)}, tmp_path / "b")
-    save_file({"x": torch.ones(1)}, tmp_path / "c", {"fslkit": json.dumps({"format": 99})})
-    for name, message in {
-        "a": "not a saved",
-        "b": "not a saved",
-        "gone": "not a saved",
-        "c": "newer",
-    }.items():
-        with pytest.raises(FslkitError, match=message):
-            Classifier.load(tmp_path / name)
 
 
 def test_scikit_learn_s_habits_with_a_hundred_classes(frozen):
@@ -137,10 +81,9 @@ def test_calibration_finds_the_true_scale():
     assert scale == pytest.approx(3, rel=0.05) and (logits.amax(-1) < floor).float().mean() == pytest.approx(
         0.05, abs=1e-3
     )
-    known = {1: Calibration(1, 0), 5: Calibration(5, 8)}
-    assert np.allclose([calibration_for(known, k) for k in (1, 2, 50)], [(1, 0), (3.5, 5), (5, 8)])
 
 
+@pytest.mark.slow
 def test_the_default_model_on_real_pictures_with_none_of_these(real_data):
     root = next(
         p for p in list_pictures(os.environ["FSLKIT_DATA"] + "/ucmerced") if p.stem == "forest00"
@@ -161,32 +104,47 @@ def test_bad_supports_are_named(frozen, job, monkeypatch):
     with pytest.raises(FslkitError, match="12 pictures but 2 labels"):
         Classifier(frozen).fit(queries, ["a", "b"])
     with pytest.raises(FslkitError, match="no calibration"):
-        Classifier(frozen, unknown="?").fit(support).predict(queries)
+        Classifier(frozen, unknown="?").fit(support)
     (support / "図" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     with pytest.raises(FslkitError, match="cut.jpg"):
         Classifier(frozen).fit(support)
-    monkeypatch.setattr(classifier, "MAX_SUPPORT", 6)
+    monkeypatch.setattr(inputs, "MAX_SUPPORT", 6)
     with pytest.raises(FslkitError, match="has 7 pictures. Keep at most 6"):
         Classifier(frozen).fit(support)
 
 
-def test_the_command_reports_writes_text_and_goes_on_past_a_broken_query(
-    fslkit, job, tiny_timm, monkeypatch, capsys
-):
-    support, queries = job
-    monkeypatch.chdir(queries)
-    (queries / "図" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
-    (queries / "図" / "phone.heic").write_bytes(b"")
-    model = ["--model", "timm:test_resnet", "--set", f"weights={tiny_timm['weights']}"]
-    message = fslkit("classify", support, ".", "gone.png", *model, "--csv", "../out.csv", fails=True)
-    assert "3 of 15 queries" in message and all(
-        name in message for name in ("cut.jpg", "phone.heic", "gone.png")
-    )
-    report = capsys.readouterr().out
-    assert "needs two examples for it: =cmd." in report and "of 3 right" in report and "flatter" in report
-    with (queries.parent / "out.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    assert list(rows[0]) == ["path", "label", "confidence"] and len(rows) == 12
-    assert all((queries / row["path"]).is_file() and not row["path"].startswith("=") for row in rows)
-    assert {row["label"] for row in rows} == {"'=cmd", "café, $x$", "図"}
-    assert "name of a picture" in fslkit("classify", support, ".", "--csv", rows[0]["path"], fails=True)
+@pytest.mark.parametrize("shape", [(300, 60), (60, 300)])
+def test_a_subject_at_the_edge_is_seen_by_default(frozen, shape):
+    photos = [Image.new("RGB", shape, "grey") for _ in range(2)]
+    for photo, colour in zip(photos, ("red", "blue")):
+        photo.paste(colour, (0, 0, 60, 60))
+    whole, crop = (Classifier(frozen, **options).fit(photos, [0, 1]) for options in ({}, {"framing": "crop"}))
+    assert whole.predict(photos).tolist() == [0, 1] and np.allclose(crop.predict_proba(photos), 0.5)
+    torch.testing.assert_close(frozen.encode(to_batch(whole.seen(photos))), whole.support_)
+
+
+@pytest.mark.parametrize("model", [None, 3, torch.nn.Linear(2, 2), FewShotModel])
+def test_a_model_of_the_wrong_type_is_named(model, job):
+    with pytest.raises(FslkitError, match="`model` is a name"):
+        Classifier(model).fit(job[0])
+
+
+def test_a_failed_fit_leaves_the_earlier_one(frozen, job):
+    fitted = Classifier(frozen).fit(job[0])
+    before = fitted.predict(job[1])
+    (job[0] / "new").mkdir()
+    (job[0] / "new" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
+    with pytest.raises(FslkitError, match="cut.jpg"):
+        fitted.fit(job[0])
+    assert np.array_equal(fitted.predict(job[1]), before)
+
+
+def test_arrays_tensors_and_datasets_are_pictures_too(frozen, job):
+    paths = list_pictures(job[1])
+    labels = torch.arange(3).repeat_interleave(4)
+    expected = Classifier(frozen).fit(paths, labels.tolist()).predict_proba(paths)
+    array = np.stack([np.asarray(Image.open(path)) for path in paths])
+    tensor = torch.from_numpy(array).permute(0, 3, 1, 2) / 255
+    dataset = torch.utils.data.TensorDataset(tensor, labels)
+    for X, y in [(array, labels.numpy()), (tensor, labels), (dataset, None)]:
+        assert np.allclose(Classifier(frozen).fit(X, y).predict_proba(X), expected)

@@ -1,0 +1,57 @@
+"""The calibrations that come with the frozen models. `scripts/own_images.py calibration` fits them."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from torch import nn
+
+from fslkit.calibration import Calibration
+from fslkit.models.base import FewShotModel
+from fslkit.models.frozen import FrozenPrototypes
+from fslkit.storage import digest, shipped
+
+
+class Identity(NamedTuple):
+    """All that decides a frozen model's logits. Its name, and the file that its weights came from, do not."""
+
+    weights: str
+    size: int
+    stage: int  # the one that is pooled, or 0 for the backbone's own output
+    metric: str
+    scale: float
+    refine: int
+    sharpness: float
+
+
+def identity(model: FrozenPrototypes) -> Identity:
+    backbone = model.backbone
+    stage = backbone.indices[-1] + 1 if backbone.indices else 0
+    sharpness = model.sharpness if model.refine else 0.0
+    weights = _layers_digest(backbone)
+    return Identity(weights, backbone.size, stage, model.metric, model.scale.item(), model.refine, sharpness)
+
+
+def _layers_digest(module: nn.Module) -> str:
+    """Of the layers' matrices, in any order and by any name.
+
+    A ViT's position table is left out: it is resampled as it loads, and machines round that differently.
+    """
+    matrices = [
+        value for name, value in module.named_parameters() if name.endswith("weight") and value.ndim > 1
+    ]
+    return digest(
+        sorted(hashlib.sha256(m.detach().float().cpu().numpy().tobytes()).hexdigest() for m in matrices)
+    )
+
+
+def shipped_calibrations(model: FewShotModel, framing: str) -> dict[int, Calibration]:
+    """Shots -> the calibration that was fitted with that many. Empty for all but the kit's frozen models."""
+    if type(model) is not FrozenPrototypes:
+        return {}
+    records = json.loads((shipped("figures") / "records" / "calibration.json").read_text(encoding="utf-8"))
+    mine = identity(model)
+    for record in records:
+        if Identity(**record["identity"]) == mine and framing in record["framings"]:
+            return dict(zip(record["shots"], map(Calibration, record["scales"], record["floors"])))
+    return {}

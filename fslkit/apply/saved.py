@@ -1,0 +1,99 @@
+"""A classifier on disk: one safetensors file, with its description as JSON in the header."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from fslkit.calibration import Calibration
+from fslkit.data.images import Reader
+from fslkit.errors import FslkitError
+from fslkit.storage import atomic, check_output
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class Description:
+    model: str
+    settings: dict[str, Any]
+    classes: list[Any]
+    unknown: Any
+    framing: str
+    reader: Reader
+    transduction: str  # "" for none, "own" for the model's own, or else the method that wraps it
+    calibration: Calibration | None
+    shot: int | None  # the calibration is for scores of this many examples a class. None: for any number.
+
+
+def write(path: Path, description: Description, tensors: dict[str, Tensor]) -> None:
+    check_output(path, "a saved classifier", lambda file: "classes" in _header(file))
+    # Copies, since safetensors refuses tensors that share their memory, as tied weights do.
+    tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
+    try:
+        header = json.dumps({"format": FORMAT, "checksum": _checksum(tensors), **asdict(description)})
+    except TypeError as error:
+        raise FslkitError(f"Only labels that are text or plain numbers can be saved: {error}.") from error
+    with atomic(path) as temporary:
+        save_file(tensors, temporary, {"fslkit": header})
+
+
+def read(path: Path) -> tuple[Description, dict[str, Tensor]]:
+    try:
+        header = _header(path)
+        newer = header["format"] > FORMAT
+        with safe_open(path, "pt") as file:
+            names = file.keys()  # cloned, since Windows cannot replace a file that a tensor still maps
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise FslkitError(f"{path} is not a saved classifier, or it is damaged.") from error
+    if newer:
+        raise FslkitError(f"{path} was saved by a newer fslkit. Upgrade to open it.")
+    try:
+        if header["format"] == 1:
+            header = _from_format_1(header)
+        elif header["checksum"] != _checksum(tensors):
+            raise damaged(path, "its numbers are not those that were saved")
+        values = {field.name: header[field.name] for field in fields(Description)}
+        values["reader"] = Reader(**values["reader"])
+        values["calibration"] = Calibration(*values["calibration"]) if values["calibration"] else None
+    except KeyError as error:
+        raise damaged(path, f"it has no {error}") from error
+    except (TypeError, ValueError) as error:
+        raise damaged(path, "its description cannot be read") from error
+    return Description(**values), tensors
+
+
+def damaged(path: Path, cause: str) -> FslkitError:
+    return FslkitError(f"{path} is damaged: {cause}. Restore it, or fit the classifier and save it again.")
+
+
+def _header(path: Path) -> dict[str, Any]:
+    with safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["fslkit"])
+
+
+def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
+    """fslkit 0.1.0 cropped pictures, read them exactly, and used its calibration at any number of shots."""
+    options = header["options"]
+    return header | {
+        "unknown": options["unknown"],
+        "framing": "crop",
+        "reader": {"bands": options["bands"], "limits": options["limits"], "exact": True},
+        "transduction": "own" if options["transductive"] else "",
+        "shot": None,
+    }
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    checksum = hashlib.sha256()
+    for name, value in sorted(tensors.items()):
+        checksum.update(f"{name} {list(value.shape)}".encode())
+        checksum.update(value.flatten().view(torch.uint8).numpy().data)
+    return checksum.hexdigest()
