@@ -1,5 +1,5 @@
 PYTHON ?= python3
-GPU ?= yes
+GPU = yes
 DATASET ?= auto
 PROFILE ?= quick
 OUT ?= out

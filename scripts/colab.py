@@ -75,6 +75,11 @@ def check_displays(notebook: dict[str, Any]) -> None:
     print("Lesson 1 ran alone, and displayed its figures and its slider.", flush=True)
 
 
+def run_lessons(python: Path, lessons: list[str], dataset: str, folder: Path) -> None:
+    options = ["--dataset", dataset, "--profile", "smoke", "--out", ROOT / "out" / "colab"]
+    run(python, "-m", "fslkit", "run", *lessons, *options, folder=folder)
+
+
 def changed_pins(python: Path) -> list[str]:
     listed = subprocess.check_output([python, "-m", "pip", "list", "--format=json"], cwd=python.parent)
     found = {one["name"].lower().replace("_", "-"): one["version"] for one in json.loads(listed)}
@@ -110,7 +115,7 @@ def whole(environment: Path, lessons: list[str], dataset: str, scratch: Path) ->
     if changed := changed_pins(python):
         sys.exit(f"Installing fslkit replaced Colab's packages: {'; '.join(changed)}.")
     print(f"All {len(PINS)} of Colab's packages were kept.", flush=True)
-    run(python, "-m", "fslkit", "run", *lessons, "--dataset", dataset, "--profile", "smoke", folder=scratch)
+    run_lessons(python, lessons, dataset, scratch)
 
 
 def overlay(dataset: str, scratch: Path) -> None:
@@ -119,7 +124,7 @@ def overlay(dataset: str, scratch: Path) -> None:
     run(python, "-m", "pip", "install", "--quiet", "--no-deps", "--target", packages, *pins, *OLD_NEEDS)
     os.environ["PYTHONPATH"] = os.pathsep.join([str(packages), str(ROOT)])
     check_displays(run_alone(python, first_lesson("", dataset), scratch / "alone"))
-    run(python, "-m", "fslkit", "run", "02", "--dataset", dataset, "--profile", "smoke", folder=scratch)
+    run_lessons(python, ["02"], dataset, scratch)
     run(python, "-m", "pytest", "-q", "tests/course/test_lesson.py", "tests/models/test_timm_versions.py")
 
 

@@ -24,7 +24,6 @@ printf '#!/bin/sh\\n[ "$1" = --version ] || echo "$*" >> pip.log\\n' > .venv/bin
 def make(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MAKEFLAGS", raising=False)  # of a `make test` around us
-    monkeypatch.delenv("GPU", raising=False)
     shutil.copy(Path(__file__).parents[2] / "Makefile", tmp_path)
     Path("pyproject.toml").touch()
     for name, version in {"old": (3, 11, 3), "new": (3, 11, 4)}.items():
