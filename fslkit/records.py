@@ -11,7 +11,16 @@ from fslkit.errors import FslkitError
 
 Record = TypeVar("Record")
 Status = Literal["training", "finished", "diverged"]
-Row = dict[str, float]  # one validation: episode, val_accuracy, val_ci95, loss, accuracy, and tracked values
+
+
+class Row(TypedDict):
+    """One validation. The values that a model tracks stand beside these."""
+
+    episode: int
+    val_accuracy: float
+    val_ci95: float
+    loss: NotRequired[float]  # both are means over the training episodes since the last validation
+    accuracy: NotRequired[float]
 
 
 class Environment(TypedDict):
@@ -33,12 +42,38 @@ class Split(TypedDict):
     fingerprint: str
 
 
+class RecipeFields(TypedDict):
+    """A `Recipe`, as it is stored."""
+
+    way: int
+    shot: int
+    query: int
+    episodes: int
+    warmup: int
+    warmup_lr: float
+    lr: float
+    phases: int
+    decay: float
+    optimizer: str
+    weight_decay: float
+    clip: float
+    augment: str
+    cache_maps: bool
+    chunk: int
+    val_every: int
+    val_episodes: int
+    val_shot: int
+    val_query: int
+    val_per_class: int
+    test_episodes: int
+
+
 class Setup(TypedDict):
     """How a model was trained."""
 
     dataset: str
     profile: str
-    recipe: dict[str, Any]  # the fields of a Recipe
+    recipe: RecipeFields
     changes: dict[str, Any]  # those of them that the user changed
     seed: int
     precision: str

@@ -20,7 +20,6 @@ from fslkit.models.catalogue import method_in
 from fslkit.models.own_backbone import OwnBackbone
 from fslkit.models.registry import build, rebuild
 from fslkit.probes import agree, answers_probe
-from fslkit.recipes import Recipe
 from fslkit.records import Config, Outcome, Row, RunFile, Training, check_format, checked, damaged, read_json
 from fslkit.storage import atomic, write_json
 
@@ -88,16 +87,11 @@ def read_info(folder: Path) -> RunFile:
         stored = read_json(path, "a run")
         try:
             stored = run_from_format_1(stored) if check_format(stored, FORMAT, path) == 1 else stored
-            info = checked(_RUN_FILE, stored, path)
-            for name in Recipe.__dataclass_fields__:
-                info["config"]["recipe"][name]
-            for row in info["outcome"]["history"]:
-                row["episode"], row["val_accuracy"], row["val_ci95"]
         except (KeyError, TypeError, IndexError) as error:
             raise damaged(path, f"missing or wrong: {error}") from error
+        return checked(_RUN_FILE, stored, path)
     except FslkitError as error:
         raise DamagedRun(str(error)) from error
-    return info
 
 
 def save_run(folder: Path, info: RunFile, weights: dict[str, Tensor] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,10 @@ from PIL import Image
 
 from fslkit import load_dataset
 from fslkit.cli import main
+from fslkit.models.catalogue import MODELS
+from fslkit.results import read_results
 from fslkit.storage import cache_dir
+from fslkit.training import progress
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -23,7 +27,8 @@ REAL_DATA = Path(os.environ.get("FSLKIT_DATA", "no-data-folder")).resolve()
 def _own_folders(tmp_path_factory):
     cache, weights = tmp_path_factory.mktemp("cache"), cache_dir() / "weights"
     weights.mkdir(parents=True, exist_ok=True)
-    (cache / "weights").symlink_to(weights)  # so that they are downloaded only once
+    with suppress(OSError):  # most Windows accounts may not make links
+        (cache / "weights").symlink_to(weights, target_is_directory=True)  # so that they download only once
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FSLKIT_CACHE", str(cache))
         patch.setenv("FSLKIT_DATA", str(tmp_path_factory.mktemp("data")))
@@ -100,3 +105,31 @@ def tiny_timm(tmp_path_factory):
     file = tmp_path_factory.mktemp("weights") / "tiny.safetensors"
     save_file(timm.create_model("test_resnet").state_dict(), file)
     return {"backbone": "timm:test_resnet", "weights": str(file), "size": 64}
+
+
+@pytest.fixture(autouse=True)
+def _own_registry():
+    """A method that a test registers is gone afterwards."""
+    before = dict(MODELS)
+    yield
+    MODELS.clear()
+    MODELS.update(before)
+
+
+@pytest.fixture
+def keep_last(monkeypatch):
+    """Make each validation look better than the one before, so that the last weights are the ones kept."""
+    real, calls = progress.accuracies_of, []
+    monkeypatch.setattr(progress, "accuracies_of", lambda s: calls.append(0) or real(s) + 100 * len(calls))
+
+
+@pytest.fixture
+def facts():
+    """Makes whole facts for a made-up result: those of a stored one, with changes."""
+    trained = read_results(Path(__file__).parent / "stored" / "format1-results.json")[0].facts
+
+    def make(training=None, **changes):
+        plain = {name: value for name, value in trained.items() if name != "training"} | changes
+        return plain if training is None else plain | {"training": trained["training"] | training}
+
+    return make

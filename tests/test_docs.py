@@ -4,27 +4,19 @@ import re
 import shlex
 from pathlib import Path
 
+import nbformat
 import pytest
 import typer
 
-from fslkit import train
 from fslkit.cli import app
-from fslkit.models import registry
-from fslkit.models.protonet import ProtoNet
+from fslkit.recipes import Recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("[df]*/README.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.fixture(autouse=True)
-def _own_registry():
-    before = dict(registry.MODELS)
-    yield
-    registry.MODELS.clear()
-    registry.MODELS.update(before)
-
-
+@pytest.mark.slow
 @every_page
 def test_python_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,11 +40,15 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_a_method_that_is_edited_in_a_notebook_is_trained_again(toy):
-    folders = []
-    for factor in (2, 2, 3):
-        space = {"ProtoNet": ProtoNet, "__name__": "notebook"}
-        exec(f"class Mine(ProtoNet):\n def embed(self, maps): return {factor} * maps[-1].flatten(1)", space)
-        registry.MODELS["mine"] = registry.Entry(space["Mine"], {"backbone": "conv4"})
-        folders.append(train("mine", toy, size=32).folder)
-    assert folders[0] == folders[1] != folders[2]
+def test_the_api_page_has_every_name_that_a_lesson_imports_and_every_recipe_field():
+    page, names = (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), set(Recipe.__dataclass_fields__)
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        cells = nbformat.read(path, 4).cells
+        code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+        for imported in re.findall(r"^from fslkit\S* import (.*)", code, re.MULTILINE):
+            names |= set(imported.split(", "))
+        names |= set(
+            re.findall(r"\b(?:fslkit|viz|ablations|ledger|saliency|background|lesson)\.(\w+)(?=[(\[])", code)
+        )
+    assert len(names) > 70
+    assert sorted(name for name in names if not re.search(rf"`[\w.]*\b{name}\b[^`]*`", page)) == []

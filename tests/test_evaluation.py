@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from scipy import stats
 
-from fslkit import FslkitError, build, encode, evaluate, load_dataset, paired, sample_episodes
+from fslkit import FslkitError, build, encode, evaluate, load_dataset, paired, sample_episodes, train
 from fslkit.analysis.inspection import watch
 from fslkit.data.transforms import Pictures
-from fslkit.results import read_results, write_results
+from fslkit.results import Result, read_results, write_results
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_each_image_is_encoded_once(toy, model, tmp_path, monkeypatch):
     model.backbone.register_forward_hook(lambda module, inputs, output: counts.append(len(inputs[0])))
     evaluate(model, toy.test, episodes=200)
     evaluate(model, toy.test, shot=5, episodes=200)
-    assert sum(counts) == len(toy.test) + 2  # each call checks the cache against one image
+    assert sum(counts) == len(toy.test) + 4  # each call checks the cache against two images
 
 
 def test_the_cache_follows_files_weights_and_code(tmp_path, make_folder, model):
@@ -54,6 +54,73 @@ def test_the_cache_follows_files_weights_and_code(tmp_path, make_folder, model):
     assert agrees()
     model.embed = lambda maps: -maps[-1].flatten(1)
     assert agrees()
+
+
+@pytest.mark.parametrize("damage", ["zeros", "nan", "cut", "empty"])
+def test_a_damaged_feature_file_is_made_again(toy, model, tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
+    right = encode(model, toy.test).clone()
+    (file,) = tmp_path.glob("features/*.npy")
+    content = file.read_bytes()
+    third = len(content) // 12 * 4
+    middle = {
+        "zeros": bytes(third),
+        "nan": np.full(third // 4, np.nan, "f4").tobytes(),
+        "cut": b"",
+        "empty": None,
+    }[damage]
+    file.write_bytes(b"" if middle is None else content[:third] + middle + content[2 * third :])
+    assert torch.equal(encode(model, toy.test), right)
+    assert [one.read_bytes() for one in tmp_path.glob("features/*.npy")] == [content]
+
+
+def test_features_that_are_not_finite_are_never_stored(toy, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
+    hook = model.backbone.register_forward_hook(lambda _, __, maps: [maps[0] / (len(maps[0]) == 1)])
+    with pytest.raises(FslkitError, match="features are not finite"):
+        encode(model, toy.test)
+    hook.remove()
+    assert not list(tmp_path.rglob("*.npy")) and encode(model, toy.test).isfinite().all()
+
+
+def test_each_framing_has_its_own_features(toy_folder, model):
+    whole, cropped = (
+        encode(model, load_dataset(toy_folder, "smoke", framing=how).test) for how in ("whole", "crop")
+    )
+    assert not torch.allclose(whole, cropped)
+
+
+def test_a_result_names_the_data_that_it_was_trained_on(toy):
+    run = train("protonet", toy, size=32)
+    assert "trained on folder:toy" in repr(evaluate(run, load_dataset("airfields", "smoke").test))
+    assert "trained on" not in repr(evaluate(run, toy.test))
+
+
+def test_a_pair_of_trained_runs_says_that_the_seed_is_not_covered(facts):
+    high, low = (Result(np.array([x, x + 1.0]), facts(training={})) for x in (80, 60))
+    assert "seed noise unknown" in repr(paired(high, low))
+    assert "seed" not in repr(paired(*(Result(r.accuracies, facts()) for r in (high, low))))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model, data: evaluate(model, data), "one split of a dataset"),
+        (lambda model, data: evaluate("protonet", data.test), "a run, or a model"),
+        (lambda model, data: evaluate(model, data.test, shot=0), "shot must be at least 1"),
+        (lambda model, data: evaluate(model, data.test, shot=1.5), "shot must be a whole number"),
+        (lambda model, data: evaluate(model, data.test, seed=2**70), "seed must be a whole number"),
+        (lambda model, data: evaluate(model, data.test, episodes=10**12), "episodes must be a whole number"),
+        (lambda model, data: evaluate(model, data.test, transduction="best"), "Unknown transduction"),
+        (lambda model, data: encode(model, [1, 2]), "one split of a dataset"),
+        (lambda model, data: train("protonet", data.train), "a dataset from"),
+        (lambda model, data: train(model, data), "name must be text"),
+        (lambda model, data: paired(1, 2), "a result of"),
+    ],
+)
+def test_a_wrong_argument_gets_a_message(model, toy, call, message):
+    with pytest.raises(FslkitError, match=message):
+        call(model, toy)
 
 
 def test_evaluation_uses_eval_mode_and_puts_the_model_back(toy, model):
@@ -103,6 +170,7 @@ def test_scores_that_are_not_finite_are_not_counted_as_answers(toy, model):
         evaluate(model, toy.test)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"), [("frozen-swin", (74.2, 92.4)), ("frozen-dinov2", (77.2, 93.5))]
 )

@@ -121,8 +121,6 @@ def _are_splits(tree: Tree, groups: dict[str, Tree]) -> bool:
         lengths = {len(below) for below in groups.values()}
         if len(lengths) > 1 or (len(groups) > MOST_SPLITS and not _word_before_numbers(groups)):
             return False
-    elif _look_like_splits(groups):
-        return True
     holders = [group for group, below in groups.items() if repeated[0] in below]
     raise _doubt(
         tree,

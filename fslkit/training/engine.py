@@ -57,7 +57,8 @@ class Engine:
 
     def prepare(self, model: FewShotModel, optimizer: torch.optim.Optimizer) -> tuple[nn.Module, Any]:
         """A function from an episode to its loss and logits, and the optimiser, for one stage."""
-        self.accelerator.free_memory()  # each stage keeps other parameters in step
+        if self.parts:  # let go of the last stage, which kept other parameters in step
+            self.accelerator.free_memory()
         self.loss_of, optimizer = self.accelerator.prepare(_Loss(model), optimizer)
         self.parts = {"optimizer": optimizer}
         if self.accelerator.scaler:

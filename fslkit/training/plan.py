@@ -20,7 +20,7 @@ from fslkit.models.own_backbone import OwnBackbone
 from fslkit.models.registry import assemble, check_effect, choose_settings, default_settings, stored_settings
 from fslkit.probes import Probe, agree
 from fslkit.recipes import Recipe, default_recipe
-from fslkit.records import Config, RunFile, Split
+from fslkit.records import Config, RecipeFields, RunFile, Split
 from fslkit.settings import override, refuse_unused
 from fslkit.storage import cache_dir, digest
 
@@ -61,7 +61,7 @@ class Plan:
             val=cast(Split, self.data.val.describe()),
             framing=self.data.train.framing,
             profile=self.data.profile.name,
-            recipe=recipe,
+            recipe=cast(RecipeFields, recipe),
             changes={name: value for name, value in recipe.items() if value != usual[name]},
             seed=self.seed,
             precision=precision,

@@ -5,7 +5,7 @@ import pickle
 import time
 import zipfile
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 import torch
@@ -58,7 +58,7 @@ class Progress:
 
     @property
     def done(self) -> int:
-        return int(self.state["history"][-1]["episode"]) if self.state["history"] else 0
+        return self.state["history"][-1]["episode"] if self.state["history"] else 0
 
     def is_due(self, done: int) -> bool:
         return done % self.recipe.val_every == 0 or done in (self.recipe.warmup, self.recipe.episodes)
@@ -80,7 +80,7 @@ class Progress:
         best = [one["val_accuracy"] for one in state["history"] if one["episode"] == state["best_episode"]]
         if not best or row["val_accuracy"] > best[0]:
             state["best"], state["best_episode"] = state["weights"], done
-        state["history"].append({"episode": done, **row})
+        state["history"].append(cast(Row, {"episode": done, **row}))
         state["seconds"] = round(time.monotonic() - self.started, 1)
         if self.engine.is_main:
             content = io.BytesIO()  # torch would report a full disk as an obscure RuntimeError

@@ -111,8 +111,6 @@ def fit(plan: Plan, progress: Progress, engine: Engine, workers: int | None) -> 
         if not is_out_of_memory(error):
             raise
         raise FslkitError(_out_of_memory(plan)) from error
-    finally:
-        engine.accelerator.free_memory()
     progress.finish("finished")
 
 

@@ -14,21 +14,28 @@ from fslkit.results import Result, read_results, write_results
 ROOT = Path(__file__).parents[2]
 
 
-def result(accuracy=60, trained=100, trained_on="flowers", **changes):
-    training = {"dataset": trained_on, "profile": "paper", "seed": 0, "processes": 1, "precision": "no"}
-    training |= {"recipe": asdict(Recipe(episodes=trained)), "changes": {"episodes": trained}}
-    training |= {"best_episode": trained}
-    facts = {"model": "grcd", "settings": default_settings("grcd"), "training": training, "profile": "paper"}
-    facts |= {"dataset": "flowers", "split": "test", "partial": False, "images": 1000, "per_class": 40}
-    facts |= {"way": 5, "shot": 1, "query": 15, "episodes": 2, "seed": 0}
-    return Result(np.array([accuracy, accuracy], float), facts | changes)
+@pytest.fixture
+def result(facts):
+    def make(accuracy=60, trained=100, trained_on="flowers", status="finished", **changes):
+        training = {"dataset": trained_on, "profile": "paper", "best_episode": trained, "status": status}
+        training |= {"recipe": asdict(Recipe(episodes=trained)), "changes": {"episodes": trained}}
+        cell = {
+            "model": "grcd",
+            "settings": default_settings("grcd"),
+            "profile": "paper",
+            "dataset": "flowers",
+        }
+        cell |= {"images": 1000, "per_class": 40, "query": 15, "episodes": 2}
+        return Result(np.array([accuracy, accuracy], float), facts(training, **cell | changes))
+
+    return make
 
 
 def ours(*results):
-    return ledger.comparison("GRCD-Net", list(results)).set_index(["dataset", "shot"]).ours
+    return ledger.comparison("GRCD-Net", list(results)).set_index(["dataset", "shot"]).ours.map(str)
 
 
-def test_a_record_fills_its_own_cell_and_the_rest_say_not_run():
+def test_a_record_fills_its_own_cell_and_the_rest_say_not_run(result):
     column = ours(result())
     assert column["flowers", 1] == "60.00 ± 0.00"
     assert column.drop(("flowers", 1)).tolist() == ["not run"] * 19
@@ -40,6 +47,9 @@ def test_a_record_fills_its_own_cell_and_the_rest_say_not_run():
     [
         {"profile": "smoke"},
         {"split": "val"},
+        {"status": "diverged"},
+        {"transduction": "soft-kmeans"},
+        {"framing": "whole"},
         {"way": 3},
         {"query": 5},
         {"trained_on": "cub"},
@@ -47,16 +57,16 @@ def test_a_record_fills_its_own_cell_and_the_rest_say_not_run():
     ],
     ids=lambda changes: next(iter(changes)),
 )
-def test_another_experiment_never_enters_a_cell(changes):
+def test_another_experiment_never_enters_a_cell(result, changes):
     assert set(ours(result(**changes))) == {"not run"}
 
 
-def test_the_longest_training_is_shown_and_not_the_best_accuracy():
+def test_the_longest_training_is_shown_and_not_the_best_accuracy(result):
     lucky, long = result(80, trained=100), result(60, trained=200)
     assert ours(lucky, long)["flowers", 1] == ours(long, lucky)["flowers", 1] == "60.00 ± 0.00"
 
 
-def test_a_user_s_records_join_the_kit_s(tmp_path):
+def test_a_user_s_records_join_the_kit_s(result, tmp_path):
     write_results(tmp_path / "mine.json", [result(trained=10**6)])
     (tmp_path / "notes.json").write_text('{"not": "a result"}')
     assert ours(*ledger.records(tmp_path))["flowers", 1] == "60.00 ± 0.00"

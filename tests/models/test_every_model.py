@@ -96,7 +96,18 @@ def test_shuffled_labels_give_chance(model):
     assert (logits.argmax(-1) == truth).float().mean().item() == pytest.approx(1 / 3, abs=0.06)
 
 
-def test_one_episode_can_be_overfitted_and_every_parameter_is_reached(model):
+def test_every_parameter_gets_a_gradient(model):
+    """All but those that the paper's equations leave idle."""
+    model.train().double().loss(pictures(6).double(), LABELS, pictures(6).double(), LABELS.flip(0))[
+        0
+    ].backward()
+    idle = {name for name, p in model.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-12}
+    print(idle)
+    assert idle == set()
+
+
+@pytest.mark.slow
+def test_one_episode_can_be_overfitted(model):
     support, query, truth = pictures(6), pictures(6), torch.tensor([0, 1, 2, 0, 1, 2])
     optimizer = torch.optim.Adam(model.train().parameters(), 2e-3)
     for _ in range(150):
@@ -107,7 +118,6 @@ def test_one_episode_can_be_overfitted_and_every_parameter_is_reached(model):
         if loss < 0.1:
             break
     assert loss < 0.1
-    assert [name for name, parameter in model.named_parameters() if parameter.grad is None] == []
 
 
 def test_a_class_without_support_is_refused(model):

@@ -1,14 +1,21 @@
 import json
 import shutil
+import sys
+from copy import deepcopy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build, encode, evaluate, load_dataset, load_run, paired, train, training
-from fslkit.models.base import FewShotModel
+from fslkit import FslkitError, build, encode, evaluate, load_dataset, load_run, paired, train
+from fslkit.calibration import calibrate
+from fslkit.data import feed
+from fslkit.evaluation import score_episodes
 from fslkit.recipes import default_recipe
+from fslkit.training import plan, progress, trainer
+from fslkit.training.engine import Engine
 
 EPISODE = (torch.rand(2, 3, 64, 64), torch.arange(2), torch.rand(3, 3, 64, 64))
 
@@ -19,12 +26,8 @@ def grcd(tiny_timm):
 
 
 @pytest.fixture
-def keep_last(monkeypatch):
-    """Make each validation look better than the one before, so that the last weights are the ones kept."""
-    real, calls = training.accuracies_of, []
-    monkeypatch.setattr(
-        training, "accuracies_of", lambda *a, **k: calls.append(0) or real(*a, **k) + 100 * len(calls)
-    )
+def warm_up(grcd):
+    return {name: value for name, value in grcd.items() if name != "lr"} | {"episodes": 3}
 
 
 def same(a, b):
@@ -33,6 +36,7 @@ def same(a, b):
     )
 
 
+@pytest.mark.slow
 def test_training_beats_the_untrained_model():
     data = load_dataset("airfields", "quick")
     run = train("protonet", data, size=32, episodes=100, val_every=50)
@@ -40,17 +44,15 @@ def test_training_beats_the_untrained_model():
     assert gain.clear and gain.difference > 5
 
 
-def test_the_backbone_moves_only_after_the_warm_up(toy, grcd, keep_last):
+def test_the_backbone_moves_only_after_the_warm_up(toy, grcd, warm_up, keep_last):
     start = build("grcd", **{key: grcd[key] for key in ("backbone", "weights", "size", "dim", "blocks")})
-    warm, tuned = train("grcd", toy, **grcd | {"episodes": 3}).model, train("grcd", toy, **grcd).model
+    warm, tuned = train("grcd", toy, **warm_up).model, train("grcd", toy, **grcd).model
     assert same(warm.backbone, start.backbone) and not same(warm.grc, start.grc)
     assert not torch.equal(tuned.backbone.net.conv1[0].weight, start.backbone.net.conv1[0].weight)
 
 
-def test_cached_maps_train_like_plain_images(toy, grcd, keep_last):
-    a, b = (
-        train("grcd", toy, **grcd | {"episodes": 3}, augment="none", cache_maps=on) for on in (True, False)
-    )
+def test_cached_maps_train_like_plain_images(toy, warm_up, keep_last):
+    a, b = train("grcd", toy, **warm_up), train("grcd", toy, **warm_up, augment="none", cache_maps=False)
     assert [row["loss"] for row in a.history[1:]] == pytest.approx(
         [row["loss"] for row in b.history[1:]], abs=1e-3
     )
@@ -71,26 +73,55 @@ def test_gradients_are_clipped(toy, keep_last):
     assert moved.item() == pytest.approx(0.1 * 1.9 * 0.01, rel=0.01)  # rate x Nesterov's first step x clip
 
 
-def test_the_best_validation_weights_are_the_ones_kept(toy):
-    run = train("protonet", toy, size=32, episodes=8, val_every=1)
-    scores = [row["val_accuracy"] for row in run.history]
-    best = max(scores[1:])
-    assert run.outcome["best_episode"] == scores.index(best, 1) and scores[-1] < best
-    assert evaluate(run, toy.val, shot=5, episodes=4).accuracy == pytest.approx(best)
+@pytest.mark.parametrize("curve", [[0, 2, 3, 1], [3, 1, 2, 2], [2, 2, 1, 2], [0, 1, 2, 3]])
+def test_the_best_weights_are_kept_and_the_start_competes(toy, curve, monkeypatch, capsys, tmp_path):
+    real, seen = progress.score_episodes, []
 
+    def noting(model, *arguments, **options):
+        seen.append(deepcopy(model))
+        return real(model, *arguments, **options)
 
-def test_a_run_holds_trained_weights_even_where_training_hurts(toy, monkeypatch, capsys):
-    real, calls = training.accuracies_of, []
-    monkeypatch.setattr(training, "accuracies_of", lambda s: calls.append(0) or real(s) - 100 * len(calls))
+    monkeypatch.setattr(progress, "score_episodes", noting)
+    monkeypatch.setattr(progress, "accuracies_of", lambda _: np.full(2, float(curve[len(seen) - 1])))
     data = replace(toy, profile=replace(toy.profile, name="quick"))
-    run = train("protonet", data, size=32, shot=1, query=1, episodes=2, val_every=1, val_episodes=2)
-    assert run.outcome["best_episode"] == 1 and not same(run.model, build("protonet", size=32))
-    assert "Training did not help" in capsys.readouterr().out
+    run = train(
+        "protonet", data, size=32, shot=1, query=1, episodes=3, val_every=1, val_episodes=2, out=tmp_path
+    )
+    best = curve.index(max(curve))
+    assert run.outcome["best_episode"] == best
+    assert [same(run.model, model) for model in seen[:4]] == [step == best for step in range(4)]
+    said = [capsys.readouterr().out, repr(run), repr(evaluate(run, toy.test))]
+    assert ["untrained weights" in words for words in said] == [best == 0] * 3
+
+
+def test_each_shot_count_gets_its_own_calibration(toy):
+    run = train("bifrn", toy, size=32)
+    features = encode(run.model, toy.val)
+    for shot in (1, 5):
+        scores = score_episodes(run.model, features, toy.val, 5, shot, min(5, 7 - shot), 4, 0)
+        assert run.calibrations[shot] == pytest.approx(calibrate(scores), rel=1e-3)
+    assert (
+        list(run.calibrations) == [1, 2, 3, 4, 5]
+        and run.calibrations[5].floor < 2 * run.calibrations[1].floor
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a script has to ask for workers")
+def test_spare_cores_feed_the_training_and_change_nothing(toy, tmp_path, keep_last, monkeypatch):
+    loaders, real = [], feed.DataLoader
+    monkeypatch.setattr(feed, "DataLoader", lambda *a, **k: loaders.append(k["num_workers"]) or real(*a, **k))
+    monkeypatch.setattr(trainer, "WORTH_WORKERS", 1)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    runs = []
+    for spare in (0, 2):
+        monkeypatch.setattr("os.sched_getaffinity", lambda _, n=spare: range(torch.get_num_threads() + n))
+        runs.append(train("bifrn", toy, size=32, augment="crop", episodes=5, out=tmp_path / str(spare)))
+    assert loaders == [2] and same(runs[0].model, runs[1].model)
 
 
 def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path, keep_last, monkeypatch):
-    built = []
-    monkeypatch.setattr(training, "build", lambda *a, **k: built.append(build(*a, **k)) or built[0])
+    built, real = [], plan.assemble
+    monkeypatch.setattr(plan, "assemble", lambda *a, **k: built.append(real(*a, **k)) or built[0])
     run = train("grcd", toy, out=tmp_path / "run", **grcd)
     moved = shutil.move(run.folder, tmp_path / "moved")
     assert torch.equal(load_run(moved).model(*EPISODE), built[0].eval()(*EPISODE))
@@ -100,15 +131,15 @@ def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path
 @pytest.mark.parametrize(("name", "stop"), [("grcd", 3), ("grcd", 4), ("grcd", 6), ("bifrn", 4)])
 def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_last, monkeypatch, name, stop):
     settings = grcd if name == "grcd" else {"size": 32, "episodes": 6, "val_every": 2}
-    whole, calls, forward = train(name, toy, out=tmp_path / "whole", **settings), [], FewShotModel.forward
+    whole, calls, real = train(name, toy, out=tmp_path / "whole", **settings), [], Engine.backward
 
     def breaking(*arguments):
         calls.append(0)
         if len(calls) == stop:
             raise KeyboardInterrupt
-        return forward(*arguments)
+        return real(*arguments)
 
-    monkeypatch.setattr(FewShotModel, "forward", breaking)
+    monkeypatch.setattr(Engine, "backward", breaking)
     with pytest.raises(KeyboardInterrupt):
         train(name, toy, out=tmp_path / "broken", **settings)
     with pytest.raises(FslkitError, match="has not finished"):
@@ -121,7 +152,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_la
 def test_a_finished_run_is_reused_and_another_is_never_overwritten(toy, tmp_path, monkeypatch):
     first = train("protonet", toy, size=32, out=tmp_path / "run")
     assert train("protonet", toy, size=32).folder != train("protonet", toy, size=32, seed=1).folder
-    monkeypatch.delattr(training, "Trainer")
+    monkeypatch.delattr(trainer, "fit")
     assert same(train("protonet", toy, size=32, out=tmp_path / "run").model, first.model)
     with pytest.raises(FslkitError, match="differs in recipe"):
         train("protonet", toy, size=32, lr=0.5, out=tmp_path / "run")
@@ -129,10 +160,16 @@ def test_a_finished_run_is_reused_and_another_is_never_overwritten(toy, tmp_path
         train("protonet", toy, size=32, out=tmp_path)
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_good_weights(toy, tmp_path):
-    with pytest.raises(FslkitError, match="not finite at episode"):
-        train("protonet", toy, size=32, lr=1e30, episodes=9, val_every=9, out=tmp_path)
-    assert same(load_run(tmp_path).model, build("protonet", size=32))
+@pytest.mark.parametrize("val_every", [9, 1], ids=["in the loss", "in validation"])
+def test_a_run_that_diverges_ends_with_good_weights_and_says_so(toy, tmp_path, capsys, val_every):
+    for _ in range(2):  # a repeat does not pass it off as finished
+        with pytest.raises(FslkitError, match="(not finite|diverged).*Lower `lr`"):
+            train("protonet", toy, size=32, lr=1e30, episodes=9, val_every=val_every, out=tmp_path)
+    run = load_run(tmp_path)
+    assert run.outcome["status"] == "diverged" and same(run.model, build("protonet", size=32))
+    assert all(
+        "diverged" in words for words in (capsys.readouterr().out, repr(run), repr(evaluate(run, toy.test)))
+    )
 
 
 def test_damaged_and_newer_runs_are_named(toy, tmp_path):

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build, train
-from fslkit.models.base import FewShotModel
+from fslkit.training.engine import Engine
 
 VIT = {"backbone": "timm:test_vit", "size": 32, "dim": 16, "blocks": 1}
 LABELS = torch.arange(4).repeat(3)
@@ -35,7 +35,7 @@ def script(toy_folder, tiny_timm, tmp_path):
         settings |= changes
         program = f"""
 import os, sys, torch, fslkit
-from fslkit import training
+from fslkit.training import engine, progress, trainer
 {textwrap.dedent(patch)}
 fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings!r})
 """
@@ -45,39 +45,44 @@ fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.
     return write
 
 
+@pytest.mark.slow
 def test_two_processes_draw_different_episodes_and_end_with_the_same_weights(script, tmp_path):
     program = script(f"""
-        fit, seen = training.Trainer.fit, []
-        def noting(trainer):
-            trainer.model.register_forward_pre_hook(lambda model, inputs: seen.append(inputs[2]))
-            start = {{name: value.clone() for name, value in trainer.model.named_parameters()}}
-            fit(trainer)
-            end = dict(trainer.model.named_parameters())
+        fit, forward, seen = trainer.fit, engine._Loss.forward, []
+        engine._Loss.forward = lambda self, episode: seen.append(episode.query) or forward(self, episode)
+        def noting(plan, progress, *rest):
+            start = {{name: value.clone() for name, value in plan.model.named_parameters()}}
+            fit(plan, progress, *rest)
             sums = [(x if torch.is_tensor(x) else x[0]).sum().item() for x in seen]
-            torch.save((sums, start, end), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
-        training.Trainer.fit = noting
+            torch.save((sums, start, progress.state["weights"]), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
+        trainer.fit = noting
     """)
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     subprocess.run([sys.executable, *launch, program, tmp_path / "run"], check=True, timeout=300)
     (seen0, start, end0), (seen1, _, end1) = (torch.load(tmp_path / f"rank{rank}") for rank in (0, 1))
     assert len(set(seen0 + seen1)) == 12
-    assert_close(end0, end1, atol=0, rtol=0)
+    assert_close(*({name: end[name] for name in start} for end in (end0, end1)), atol=0, rtol=0)
     assert all(not torch.equal(start[name], end0[name]) for name in ("theta", "backbone.net.conv1.0.weight"))
     assert json.loads((tmp_path / "run" / "run.json").read_text())["config"]["processes"] == 2
 
 
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(script, tmp_path):
     program = script("""
-        save, real = torch.save, training.accuracies_of
-        def dying(state, file):
-            print(state["history"][-1]["episode"], flush=True)
-            if len(sys.argv) > 2 and state["history"][-1]["episode"] == 6:
-                file.write_bytes(b"half a checkpoint")
-                os._exit(9)
-            save(state, file)
-            if state["history"][-1]["episode"] == 6:
-                save(state["weights"], sys.argv[1] + ".last")
-        torch.save = dying
+        import contextlib
+        atomic = progress.atomic
+        @contextlib.contextmanager
+        def dying(target):
+            with atomic(target) as file:
+                yield file
+                state = torch.load(file)
+                print(state["history"][-1]["episode"], flush=True)
+                if state["history"][-1]["episode"] == 6:
+                    if len(sys.argv) > 2:
+                        file.write_bytes(b"half a checkpoint")
+                        os._exit(9)
+                    torch.save(state["weights"], sys.argv[1] + ".last")
+        progress.atomic = dying
     """)
 
     def saves(*arguments):
@@ -86,7 +91,9 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(scrip
         ).stdout.split()
 
     assert saves(tmp_path / "whole") == saves(tmp_path / "killed", "die") == ["0", "2", "3", "4", "6"]
+    assert list((tmp_path / "killed").glob(".unfinished-*"))
     assert saves(tmp_path / "killed") == ["6"]
+    assert not list((tmp_path / "killed").glob(".unfinished-*"))
     for read, file in [(torch.load, "{}.last"), (load_file, "{}/weights.safetensors")]:
         assert_close(*(read(tmp_path / file.format(run)) for run in ("whole", "killed")), atol=0, rtol=0)
 
@@ -108,6 +115,16 @@ def test_chunks_give_the_same_gradients_and_keep_far_less():
     assert little < much / 4
 
 
+def test_a_chunk_is_encoded_again_with_the_same_dropped_paths(monkeypatch):
+    """`checkpoint` is told not to replay the random state, which it cannot do on MPS."""
+    model = build("protonet", pretrained=False, backbone="timm:test_vit", size=32)
+    model.backbone.freeze(False)
+    model.backbone.net.pos_drop.p = 0.5
+    recomputed = gradients_and_bytes_kept(model, 5)[0]
+    monkeypatch.setattr("fslkit.models.base.checkpoint", lambda work, *inputs, **options: work(*inputs))
+    assert_close(recomputed, gradients_and_bytes_kept(model, 5)[0])
+
+
 def test_a_batch_norm_is_never_chunked():
     model = build("bifrn", size=32)
     assert_close(*(gradients_and_bytes_kept(model, chunk)[0] for chunk in (0, 5)), atol=0, rtol=0)
@@ -120,17 +137,18 @@ def test_out_of_memory_names_the_setting(toy, tiny_timm, tmp_path, monkeypatch, 
             raise torch.OutOfMemoryError("CUDA out of memory.")
         return torch.empty(2**60, dtype=torch.uint8)
 
-    monkeypatch.setattr(FewShotModel, "forward", too_much)
+    monkeypatch.setattr(Engine, "backward", too_much)
     with pytest.raises(FslkitError, match=f"Out of memory in an episode of 10 images. Try --set {setting}"):
         train(name, toy, out=tmp_path, **(tiny_timm if name == "grcd" else {"size": 32}))
 
 
+@pytest.mark.slow
 def test_mixed_precision_is_on_in_both_stages_and_trains_like_full_precision(script, tmp_path, monkeypatch):
     patch = """
         from fslkit.models.grcd.net import GRCDNet
         embed = GRCDNet.embed
         def noting(model, maps):
-            if model.training:
+            if model.training and model.chunk:  # and not the probe
                 print("autocast", torch.is_autocast_enabled(maps[0].device.type))
             return embed(model, maps)
         GRCDNet.embed = noting
