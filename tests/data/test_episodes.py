@@ -67,8 +67,8 @@ def test_every_image_is_drawn_equally_often():
     [
         ((4, 1, 1), "needs 4 classes, but the test split of toy has 3"),
         ((2, 2, 3), "Class 'c1' of toy has 4 distinct images, but 2 shots and 3 queries need 5"),
-        ((2, 0, 1), "shot must be at least 1"),
-        ((1, 1, 1), "way must be at least 2"),
+        ((2, -1, 1), "shot must be a whole number from 0"),
+        ((1, 1, 1), "way must be a whole number from 2"),
     ],
 )
 def test_an_impossible_episode_names_the_cause(shape, message):

@@ -41,9 +41,8 @@ def counts(files):
         ("archive/images/cat,dog archive/labels/a.txt archive/preview.png", "cat=2 dog=2", 1),
         ("train,test/cat,dog", "cat=4 dog=4", 0),
         ("Training,Testing/cat,dog", "cat=4 dog=4", 0),
-        ("d/lernen,probe/cat,dog,fox", "cat=4 dog=4 fox=4", 0),
-        ("one/cat,dog,fox two/cat,dog", "cat=4 dog=4 fox=2", 0),
-        ("one,two/0,1,2", "0=4 1=4 2=4", 0),
+        ("train/cat,dog,fox val/cat,dog", "cat=4 dog=4 fox=2", 0),
+        ("train,test/0,1,2", "0=4 1=4 2=4", 0),
         ("train,test/c0,c1", "c0=4 c1=4", 0),
         ("train,test/cat,dog train/preview.png", "cat=4 dog=4", 1),
         ("seg_train/seg_train/a,b seg_test/seg_test/a,b seg_pred/seg_pred", "a=4 b=4", 2),
@@ -72,7 +71,9 @@ def test_the_classes_are_where_the_pictures_are(tmp_path, capsys, layout, expect
         ("a.jpg", "no class folders"),
         ("train,test", "look like splits"),
         ("train/cat,dog val test", "look like splits"),
-        ("cat,dog/train,val,test", "look like splits"),
+        ("cat,dog/train,val,test", "test/ in each of cat, dog"),
+        ("cat,dog/front,side,top", "front/ in each of cat, dog"),
+        ("d/lernen,probe/cat,dog,fox", "cat/ in each of lernen, probe"),
         ("cat dog/park,home", "cat/ holds pictures, but dog/ holds folders"),
         ("cat,dog backup/cat,dog", "cat/ is both beside backup/ and inside it"),
         ("Greek,Latin/character01,character02", "character01/ in each of Greek, Latin"),
@@ -95,10 +96,10 @@ WORDS = st.text("abcé図-", min_size=1, max_size=4)
 
 @given(
     st.lists(WORDS, max_size=2),
-    st.sets(WORDS, min_size=1, max_size=3),
+    st.sets(st.sampled_from(["train", "Testing", "seg_val"]), min_size=1),
     st.sets(WORDS, min_size=4, max_size=5),
 )
-def test_wrappers_and_splits_of_any_name_change_no_class(tmp_path_factory, wrappers, splits, classes):
+def test_wrappers_and_splits_change_no_class(tmp_path_factory, wrappers, splits, classes):
     root = lay(tmp_path_factory.mktemp("tree"), "/".join([*wrappers, ",".join(splits), ",".join(classes)]))
     assert counts(class_folders(root)) == " ".join(f"{name}={2 * len(splits)}" for name in sorted(classes))
 
