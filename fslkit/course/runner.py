@@ -13,15 +13,15 @@ from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons
 from fslkit.course.parameters import Parameter, read_parameters
 from fslkit.course.seals import check_figure_output, check_notebook_output, seal_notebook
 from fslkit.data.names import check_dataset
-from fslkit.errors import FslkitError, check_name
+from fslkit.errors import LAST_SEED, FslkitError, check_name
 from fslkit.profiles import get_profile
 from fslkit.storage import atomic, shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters, and they are text
 # What the lessons' other parameters can be. A user's own notebook may mean something else by these names.
 RANGES = {
-    "seed": range(2**32),
-    "seeds": range(2**32),
+    "seed": range(LAST_SEED + 1),
+    "seeds": range(LAST_SEED + 1),
     "episodes": range(1, 10**7),
     "fine_tune": range(10**7),
     "bands": range(1, 2**16),

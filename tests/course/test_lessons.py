@@ -22,7 +22,7 @@ def live_datasets(cells):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
     captions = [image["alt"] for output in outputs for image in output.get("metadata", {}).values()]
     live = [caption for caption in captions if not re.search("committed|^masks|^live shares", caption)]
-    return set(re.findall(r"([\w:-]+)(?: \(partial copy\))?, (?:train|val|test)", " ".join(live)))
+    return set(re.findall(r"([\w:-]+)(?: \([a-z ]+\))*, (?:train|val|test)", " ".join(live)))
 
 
 def ran_on(dataset, path, cells):
