@@ -16,16 +16,22 @@ from statistics import median
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import timm
 import torch
 
 from fslkit import build, encode, evaluate, load_dataset, sample_episodes
+from fslkit.data.feed import EpisodeFeed
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import environment
 from fslkit.features import BATCH
 from fslkit.models.backbones import TIMM_NAMES
 from fslkit.storage import shipped, write_json
+from fslkit.training.algorithm import algorithm_3
+from fslkit.training.engine import Engine
+from fslkit.training.plan import make_plan
+from fslkit.training.trainer import feed
 
 
 @contextmanager
@@ -146,8 +152,39 @@ def scaling(images: ImageSet) -> dict[str, float]:
     }
 
 
+def training(images: ImageSet) -> dict[str, float]:
+    """Pictures a second through Algorithm 3 on one core, loading included, at two sizes of episode.
+
+    RR-Net's own episode is 30-way, which is more classes than UC Merced has, so this uses `airfields`.
+    """
+    data, engine, record = load_dataset("airfields", "paper"), Engine(), {}
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    for way, query, episodes in [(10, 5, 8), (30, 15, 3)]:
+        for name in ("protonet", "frn", "bifrn", "rrnet"):
+            plan = make_plan(name, data, 0, {"way": way, "query": query, "episodes": episodes})
+            with torch.enable_grad(), engine.reusing_memory():
+                steps = algorithm_3(plan.model, plan.recipe, partial(feed, plan, engine, 0), engine)
+                ends = [time.perf_counter() for _ in steps]  # the first step only gets the memory
+            record[f"{way}-way, {name}"] = way * (5 + query) / median(np.diff(ends))
+        record[f"{way}-way, rrnet / bifrn"] = record[f"{way}-way, rrnet"] / record[f"{way}-way, bifrn"]
+    torch.set_num_threads(threads)
+    return record
+
+
+def feeding(images: ImageSet) -> dict[str, float]:
+    """GRCD-Net's augmented pictures a second, with nothing else to do, from this process and from workers."""
+    episodes = EpisodeFeed(images, Pictures(images, build("grcd").backbone, "crop"), 5, 1, 15, seed=0)
+
+    def rate(workers: int) -> float:
+        return 80 * 60 / seconds(lambda: all(episodes.episodes(range(60), workers, "fork")))
+
+    return {f"{workers} workers": rate(workers) for workers in (0, 1, 2)}
+
+
 def main() -> None:
-    benchmarks = {one.__name__: one for one in (bifrn, easyfsl, files, grcd, scaling)}  # memory comes first
+    # The first one also reports the peak memory, which the others would raise.
+    benchmarks = {one.__name__: one for one in (bifrn, easyfsl, files, grcd, scaling, training, feeding)}
     file, images = shipped("figures") / "records" / "speed.json", load_dataset("ucmerced", "paper").test
     record: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {}
     torch.set_grad_enabled(False)

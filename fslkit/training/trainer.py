@@ -94,7 +94,7 @@ def fit(plan: Plan, progress: Progress, engine: Engine, workers: int | None) -> 
                 progress.validate([])  # the start competes with the trained weights
             recent: list[Step] = []
             for step in algorithm_3(
-                model, recipe, partial(_feed, plan, engine, workers), engine, progress.done
+                model, recipe, partial(feed, plan, engine, workers), engine, progress.done
             ):
                 if not math.isfinite(step.loss):
                     raise NotFinite
@@ -114,18 +114,18 @@ def fit(plan: Plan, progress: Progress, engine: Engine, workers: int | None) -> 
     progress.finish("finished")
 
 
-def _feed(plan: Plan, engine: Engine, workers: int | None, steps: range, frozen: bool) -> Iterator[Episode]:
+def feed(plan: Plan, engine: Engine, workers: int | None, steps: range, frozen: bool) -> Iterator[Episode]:
     """This process's episode for each step, on the device."""
     model, recipe, images, accelerator = plan.model, plan.recipe, plan.data.train, engine.accelerator
     shape, start_method = (recipe.way, recipe.shot, recipe.query), None
     if frozen and recipe.cache_maps and model.cacheable and not model.adapts:
         maps = backbone_maps(model.backbone, images)
-        feed, workers = (
+        source, workers = (
             EpisodeFeed(images, lambda rows: [stage[rows] for stage in maps], *shape, plan.seed),
             0,
         )
     else:
-        feed = EpisodeFeed(
+        source = EpisodeFeed(
             images, Pictures(images, model.backbone, recipe.augment, keep=True), *shape, plan.seed
         )
     if workers is None:
@@ -135,7 +135,7 @@ def _feed(plan: Plan, engine: Engine, workers: int | None, steps: range, frozen:
         workers = engine.spare_cores() if many and (sys.platform == "linux" or ours) else 0
         start_method = "fork" if sys.platform == "linux" else None
     mine = [step * accelerator.num_processes + accelerator.process_index for step in steps]
-    for step, episode in zip(steps, feed.episodes(mine, workers, start_method)):
+    for step, episode in zip(steps, source.episodes(mine, workers, start_method)):
         torch.manual_seed(derived_seed(plan.seed, step, 1 + accelerator.process_index))  # for dropout
         yield send_to_device(episode, accelerator.device)
 

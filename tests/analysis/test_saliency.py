@@ -6,8 +6,14 @@ import torch.nn.functional as F
 from pytorch_grad_cam import EigenCAM
 from torch.testing import assert_close
 
-from fslkit import build, load_dataset, train
-from fslkit.analysis.background import background_records, centre_prior, object_share, share_table
+from fslkit import build, load_dataset, sample_episodes, train
+from fslkit.analysis.background import (
+    background_records,
+    centre_prior,
+    object_share,
+    read_background,
+    share_table,
+)
 from fslkit.analysis.inspection import watch
 from fslkit.analysis.saliency import SignedEigenCAM, Tapped, eigen_cam, grad_cam, grcd_maps
 from fslkit.data.transforms import Pictures
@@ -108,3 +114,16 @@ def test_masks_are_cropped_like_their_pictures_and_the_uniform_map_scores_their_
     table = share_table(background_records(run, data.test, episodes=20))
     assert list(table.index) == ["protonet: Eigen-CAM", "protonet: Grad-CAM"]
     assert table["uniform"].iloc[0] == pytest.approx(100 * masks.mean().item(), abs=1)
+
+
+@pytest.mark.slow
+def test_the_background_command(fslkit, tmp_path):
+    data, file = load_dataset("airfields", "smoke"), tmp_path / "shares.json"
+    run = train("bifrn", data, out=tmp_path / "run")
+    for _ in range(2):  # it may replace its own record
+        printed = fslkit("background", run.folder, "--profile", "smoke", "--episodes", 2, "--json", file)
+    table = share_table(read_background(file))
+    assert list(table.index) == ["bifrn: Eigen-CAM", "bifrn: Grad-CAM"] and "bifrn: Grad-CAM" in printed
+    queries = sample_episodes(data.test, 5, 1, 1, episodes=2).query.flatten()
+    area = 100 * Pictures(data.test, run.model.backbone).masks(queries).mean().item()
+    assert table["uniform"].tolist() == pytest.approx([area] * 2, abs=0.01)

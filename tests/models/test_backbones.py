@@ -4,7 +4,8 @@ import torch
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build
+from fslkit import FslkitError, build, load_dataset
+from fslkit.data.transforms import Pictures
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,14 @@ def test_a_seed_fixes_the_model_and_leaves_the_global_generator_alone():
 def test_a_bad_setting_is_named(name, settings, message):
     with pytest.raises(FslkitError, match=message):
         build(name, **settings)
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_the_real_aerial_backbone_ignores_quarter_turns_and_tells_scenes_apart():
+    model, images = build("frozen-aerial"), load_dataset("airfields", "smoke").test
+    first, other = Pictures(images, model.backbone)([0, 7])
+    features = model.encode(torch.stack([first, first.rot90(1, (1, 2)), other]))
+    assert features.shape == (3, 384 + 384 + 768)
+    torch.testing.assert_close(features[0], features[1], atol=1e-5, rtol=0)
+    assert features[0] @ features[0] == pytest.approx(1, abs=1e-4) and features[0] @ features[2] < 0.95

@@ -1,8 +1,11 @@
 """What must hold for every registered model, and for its ablations."""
 
+from itertools import pairwise
+
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build
@@ -96,14 +99,30 @@ def test_shuffled_labels_give_chance(model):
     assert (logits.argmax(-1) == truth).float().mean().item() == pytest.approx(1 / 3, abs=0.06)
 
 
+def idle_by_design(model):
+    """BatchNorm takes away the bias before it, and a softmax one that all classes share.
+
+    The last block's D2G updates a CLS token that nothing reads (docs/readings.md, Eq. 9).
+    """
+    names = []
+    for name, part in model.named_modules():
+        pairs = pairwise(part.children()) if isinstance(part, nn.Sequential) else ()
+        for index, (layer, after) in enumerate(pairs):
+            if isinstance(after, nn.BatchNorm2d) and layer.bias is not None:
+                names.append(f"{name}.{index}.bias")
+    if model.name == "relationnet":
+        names.append("relation.6.bias")
+    if getattr(model, "grc", None):
+        names += [name for name, _ in model.grc[-1].d2g.named_parameters(f"grc.{len(model.grc) - 1}.d2g")]
+    return names
+
+
 def test_every_parameter_gets_a_gradient(model):
-    """All but those that the paper's equations leave idle."""
-    model.train().double().loss(pictures(6).double(), LABELS, pictures(6).double(), LABELS.flip(0))[
-        0
-    ].backward()
-    idle = {name for name, p in model.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-12}
-    print(idle)
-    assert idle == set()
+    """In float64, where a gradient that is truly zero cannot hide in rounding."""
+    support, query = pictures(6).double(), pictures(6).double()
+    model.train().double().loss(support, LABELS, query, LABELS.flip(0))[0].backward()
+    idle = [name for name, p in model.named_parameters() if p.grad is None or p.grad.abs().max() < 1e-13]
+    assert sorted(idle) == sorted(idle_by_design(model))
 
 
 @pytest.mark.slow

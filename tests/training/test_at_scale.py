@@ -54,7 +54,8 @@ def test_two_processes_draw_different_episodes_and_end_with_the_same_weights(scr
             start = {{name: value.clone() for name, value in plan.model.named_parameters()}}
             fit(plan, progress, *rest)
             sums = [(x if torch.is_tensor(x) else x[0]).sum().item() for x in seen]
-            torch.save((sums, start, progress.state["weights"]), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
+            end = progress.state["weights"]
+            torch.save((sums, start, end), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
         trainer.fit = noting
     """)
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]

@@ -31,7 +31,8 @@ class PDM(nn.Module):
 
     def summarise(self, patches: Tensor) -> Tensor:
         """Patches [B, M, D] -> [B, 3, D]: the three means of the encoded patches."""
-        return three_means(self.encoder(patches).float())
+        encoded = self.encoder(patches)
+        return three_means(encoded.to(torch.promote_types(encoded.dtype, torch.float32)))
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         """Summaries [..., S, 3, D] and [..., Q, 3, D] -> M_p [..., Q, N]."""
