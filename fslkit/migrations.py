@@ -21,7 +21,7 @@ def result_from_format_1(record: Json) -> Json:
 
 
 def _recipe(recipe: Json) -> Json:
-    return {"val_per_class": 100} | recipe | {"decay": 0.1}
+    return {"val_per_class": 100} | recipe | {"decay": 0.1, "keep": "trained"}
 
 
 def _outcome(outcome: Json, recipe: Json) -> Json:

@@ -46,9 +46,11 @@ class Recipe:
     val_query: int = 15
     val_per_class: int = 100  # each validation encodes its images afresh, so a large split is thinned
     test_episodes: int = 600
+    keep: str = "best"  # the weights that validate best. "trained" leaves the untrained start out of that.
 
     def __post_init__(self) -> None:
         check_name("optimizer", self.optimizer, ["adamw", "adam", "sgd"])
+        check_name("keep", self.keep, ["best", "trained"])
         check_name("augmentation", self.augment, AUGMENTATIONS)
         check_at_least(0, **{name: value for name, value in vars(self).items() if not isinstance(value, str)})
         check_count(1, MOST_EPISODES, episodes=self.episodes, phases=self.phases, val_every=self.val_every)

@@ -66,6 +66,7 @@ class RecipeFields(TypedDict):
     val_query: int
     val_per_class: int
     test_episodes: int
+    keep: str
 
 
 class Setup(TypedDict):

@@ -133,6 +133,8 @@ def command(result: Result) -> str:
     """What makes this record again. A folder of one's own goes by its name."""
     facts, training = result.facts, result.facts.get("training")
     changes = _changed(facts) | (training["changes"] if training else {})
+    if training and training["recipe"]["keep"] != "best":  # as in every record of format 1
+        changes["keep"] = training["recipe"]["keep"]
     settings = [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
     test: list[object] = [*_dataset(facts["dataset"], facts["framing"]), "--episodes", facts["episodes"]]
     test += ["--per-class", facts["per_class"], "--query", facts["query"]]

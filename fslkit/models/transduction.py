@@ -35,7 +35,8 @@ class Transductive(FewShotModel):
         check_name("transduction", method, TRANSDUCTIONS)
         super().__init__(model.backbone)
         self.model, self.method, self.cacheable = model, method, model.cacheable
-        self.name, self.settings = model.name, model.settings
+        if hasattr(model, "name"):  # `build` made it
+            self.name, self.settings = model.name, model.settings
         self.train(model.training)
 
     def embed(self, maps: list[Tensor]) -> Tensor:

@@ -140,7 +140,8 @@ def is_over(folder: Path, config: Config, probe: Probe) -> bool:
     """Has this very run ended here? A folder that holds another is refused."""
     if not (info := existing_run(folder)):
         return False
-    if different := [name for name, value in config.items() if info["config"].get(name) != value]:
+    decisive = [name for name in config if name != "changes"]  # those are in the recipe
+    if different := [name for name in decisive if info["config"].get(name) != config.get(name)]:
         raise FslkitError(
             f"{folder} holds a run that differs in {', '.join(different)}. Choose another --out."
         )

@@ -78,7 +78,8 @@ class Progress:
         row = {name: round(float(value), 4) for name, value in row.items()}
         state["weights"] = self._weights()
         best = [one["val_accuracy"] for one in state["history"] if one["episode"] == state["best_episode"]]
-        if not best or row["val_accuracy"] > best[0]:
+        only_the_start = recipe.keep == "trained" and state["best_episode"] == 0
+        if not best or only_the_start or row["val_accuracy"] > best[0]:
             state["best"], state["best_episode"] = state["weights"], done
         state["history"].append(cast(Row, {"episode": done, **row}))
         state["seconds"] = round(time.monotonic() - self.started, 1)

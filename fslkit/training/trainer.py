@@ -47,7 +47,8 @@ def train(
     check_count(0, 64, workers=workers or 0)
     earlier = existing_run(Path(out).expanduser()) if out else None
     old = earlier is not None and earlier["format"] == 1
-    data = runs.as_format_1_saw(data) if old else data
+    if old:  # it goes on as it began
+        data, changes = runs.as_format_1_saw(data), {"keep": "trained"} | changes
     plan, engine = make_plan(name, data, seed, changes), Engine()
     if not old:
         plan.check_effect()
@@ -72,9 +73,15 @@ def train(
         run = runs.load_run(folder, own_module(name, changes))
     if run.outcome["status"] == "diverged":
         raise FslkitError(_diverged(f"{name} diverged", folder))
-    if run.outcome["best_episode"] == 0 and data.profile.name != "smoke":
+    before, *after = (row["val_accuracy"] for row in run.history)
+    if max(after) <= before and data.profile.name != "smoke":
+        kept = (
+            "Those weights are kept."
+            if run.outcome["best_episode"] == 0
+            else "Trained weights are kept even so."
+        )
         print(
-            f"Training did not help on the validation classes, so the run keeps {name}'s untrained weights."
+            f"Training did not help on the validation classes: untrained, {name} had {before:.1f} %. {kept}"
         )
     return run
 

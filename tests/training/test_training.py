@@ -91,7 +91,11 @@ def test_the_best_weights_are_kept_and_the_start_competes(toy, curve, monkeypatc
     assert run.outcome["best_episode"] == best
     assert [same(run.model, model) for model in seen[:4]] == [step == best for step in range(4)]
     said = [capsys.readouterr().out, repr(run), repr(evaluate(run, toy.test))]
-    assert ["untrained weights" in words for words in said] == [best == 0] * 3
+    assert ["untrained" in words for words in said] == [best == 0] * 3
+    seen.clear()
+    options = {"size": 32, "shot": 1, "query": 1, "episodes": 3, "val_every": 1, "val_episodes": 2}
+    trained = train("protonet", data, keep="trained", out=tmp_path / "trained", **options)
+    assert trained.outcome["best_episode"] == curve.index(max(curve[1:]), 1)
 
 
 def test_each_shot_count_gets_its_own_calibration(toy):
