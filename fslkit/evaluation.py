@@ -48,7 +48,7 @@ def score_episodes(
         def load(rows: Tensor) -> Tensor:
             if isinstance(features, Tensor):
                 return features.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(device)
-            return (features(rows) if len(rows) else features([0])[:0]).to(device)
+            return features(rows).to(device)
 
         for group in episode_batches(images, way, shot, query, episodes, seed, batch):
             if together:

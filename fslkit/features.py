@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -91,9 +92,11 @@ def uses_stored_maps(model: FewShotModel, images: ImageSet) -> bool:
 
 
 def _batches(images: ImageSet, backbone: Backbone) -> Iterable[range]:
-    count = 64 if backbone.size < 32 else BATCH
-    rows = [range(start, min(start + count, len(images))) for start in range(0, len(images), count)]
-    return tqdm(rows or [range(1)], f"encoding {images.split} images", leave=False, unit="batch")
+    """The first and the last image go alone, as they do when the cache is checked, and so round alike."""
+    last = max(1, len(images) - 1)
+    starts = [0, *range(1, last, 64 if backbone.size < 32 else BATCH), last, len(images)]
+    rows = [range(start, stop) for start, stop in pairwise(starts) if start < stop]
+    return tqdm(rows, f"encoding {images.split} images", leave=False, unit="batch")
 
 
 def _cached(compute: Compute, images: ImageSet, backbone: Backbone, weights: object) -> list[Tensor]:

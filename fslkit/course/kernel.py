@@ -1,10 +1,10 @@
 """Execute one notebook through papermill, in this environment's Python."""
 
 import logging
+import os
 from pathlib import Path
 
 import papermill
-from ipykernel.kernelspec import get_kernel_dict
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -18,6 +18,9 @@ class ThisPython(AsyncKernelManager):
 
     @property
     def kernel_spec(self) -> KernelSpec:
+        os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's ipykernel warns about its debugger
+        from ipykernel.kernelspec import get_kernel_dict
+
         # Progress bars would litter the output, and tqdm's widget form cannot be switched off.
         text_bars = "import tqdm.auto; tqdm.auto.tqdm = tqdm.tqdm; del tqdm"
         # Sweeping torch's many objects for garbage takes seconds, on import and again on exit.
@@ -26,8 +29,7 @@ class ThisPython(AsyncKernelManager):
         # The kernel would log an error whenever the signal that stops it arrives early.
         quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=CRITICAL", start])
         no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-        no_warning = {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}  # about its debugger, from Colab's ipykernel
-        return KernelSpec(**quiet, env=no_bars | no_warning | REUSE_MEMORY)
+        return KernelSpec(**quiet, env=no_bars | REUSE_MEMORY)
 
 
 def execute(file: Path) -> str | None:

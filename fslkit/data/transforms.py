@@ -101,7 +101,8 @@ class Pictures:
         self.room = KEPT_PIXELS // view.size**2 if keep and augment != "crop" else 0
 
     def __call__(self, indices: Iterable[int] | Tensor) -> Tensor:
-        return to_batch(self._picture(int(index)) for index in indices)
+        pictures = [self._picture(int(index)) for index in indices]
+        return to_batch(pictures) if pictures else torch.empty(0, 3, self.view.size, self.view.size)
 
     def masks(self, indices: Iterable[int] | Tensor) -> Tensor:
         """[B, size, size] in 0..1: where the object is in each picture, without augmentation."""

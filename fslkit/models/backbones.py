@@ -1,5 +1,6 @@
 """Backbones: images in 0..1 -> a list of feature maps, one for each of the chosen stages."""
 
+import hashlib
 import inspect
 from collections.abc import Sequence
 from functools import cached_property
@@ -102,6 +103,16 @@ def _depth(net: Any, size: int) -> int:
         return len(net.eval().forward_intermediates(torch.zeros(1, 3, size, size), intermediates_only=True))
 
 
+def _drop_damaged_downloads(name: str) -> None:
+    """The hub names a large file by its SHA-256, but never checks it again. A removed one is fetched anew."""
+    for file in (cache_dir() / "weights").glob(f"models--*--{name}*/blobs/{'[0-9a-f]' * 64}"):
+        with file.open("rb") as stream:
+            whole = hashlib.file_digest(stream, "sha256").hexdigest() == file.name
+        if not whole:
+            print(f"The downloaded weights of {name} are damaged, so they are fetched again.")
+            file.unlink()
+
+
 def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
     """timm's model without its classifier, and its input size. Size 0 means the size it was trained at."""
     if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
@@ -111,6 +122,8 @@ def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
     config = timm.get_pretrained_cfg(name)
     size = size or config.input_size[-1]  # type: ignore[union-attr]
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
+    if load and not weights:
+        _drop_damaged_downloads(name)
     try:
         net = timm.create_model(
             name, pretrained=load and not weights, cache_dir=cache_dir() / "weights", num_classes=0, **options

@@ -1,6 +1,7 @@
 """A method's name and the user's changes -> all that is settled before training starts."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -119,11 +120,10 @@ def default_folder(config: Config, probe: Probe) -> Path:
     """In the cache, named by the configuration. Code that computes something else gets another number."""
     for version in count(1):
         folder = cache_dir() / "runs" / f"{config['model']}-{digest(config)}-{version}"
-        try:
-            if not (folder / runs.INFO).exists() or agree(runs.read_info(folder).get("probe", {}), probe):
+        with suppress(FslkitError):  # what is damaged is passed over
+            info = existing_run(folder)
+            if info is None or agree(info.get("probe", {}), probe):
                 break
-        except runs.DamagedRun:
-            continue
     return folder
 
 

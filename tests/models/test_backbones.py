@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 import timm
 import torch
@@ -92,3 +94,16 @@ def test_the_real_aerial_backbone_ignores_quarter_turns_and_tells_scenes_apart()
     assert features.shape == (3, 384 + 384 + 768)
     torch.testing.assert_close(features[0], features[1], atol=1e-5, rtol=0)
     assert features[0] @ features[0] == pytest.approx(1, abs=1e-4) and features[0] @ features[2] < 0.95
+
+
+def test_damaged_downloaded_weights_are_removed_before_they_are_loaded(tmp_path, monkeypatch):
+    blobs = tmp_path / "weights" / "models--timm--test_resnet.r160_in1k" / "blobs"
+    blobs.mkdir(parents=True)
+    good, bad = (blobs / hashlib.sha256(content).hexdigest() for content in (b"one", b"two"))
+    good.write_bytes(b"one")
+    bad.write_bytes(b"\0wo")
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, num_classes=0))
+    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
+    build("timm:test_resnet")
+    assert list(blobs.iterdir()) == [good]

@@ -115,6 +115,17 @@ def test_training_gives_the_names_in_the_order_of_the_labels(toy):
     assert (True, [toy.train.classes[n] for n in first]) in seen
 
 
+def test_a_method_that_reads_names_can_train_with_no_shots(toy):
+    class Words(FewShotModel):
+        uses_names = True
+
+        def score(self, support, support_labels, query, names):
+            return query[:, [sum(name.encode()) % 64 for name in names]]
+
+    MODELS["words"] = Entry(Words, SMALL, recipe={"val_shot": 0})
+    assert train("words", toy, shot=0).history[-1]["loss"] > 0
+
+
 def test_a_score_for_one_episode_at_a_time(toy):
     class Single(FewShotModel):
         def score(self, support, labels, query):
