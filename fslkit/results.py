@@ -52,15 +52,20 @@ class Result:
                 notes.append("untrained weights kept")
         return notes
 
+    @property
+    def data_notes(self) -> list[str]:
+        """And about the data."""
+        facts = self.facts
+        holds = {
+            "drawn pictures": facts["dataset"] in DRAWN,
+            "partial copy": facts["partial"],
+            "class list unconfirmed": not facts["split_confirmed"],
+        }
+        return [note for note in holds if holds[note]]
+
     def __repr__(self) -> str:
         facts = self.facts
-        notes = [f"{facts['dataset']} {facts['split']}", facts["profile"], *self.notes]
-        if facts["dataset"] in DRAWN:
-            notes.append("drawn pictures")
-        if facts["partial"]:
-            notes.append("partial copy")
-        if not facts["split_confirmed"]:
-            notes.append("class list unconfirmed")
+        notes = [f"{facts['dataset']} {facts['split']}", facts["profile"], *self.notes, *self.data_notes]
         return (
             f"{self.accuracy:.2f} ± {self.ci95:.2f} % ({facts['way']}-way {facts['shot']}-shot, "
             f"{facts['episodes']} episodes, {', '.join(notes)})"

@@ -11,7 +11,6 @@ from fslkit.analysis import effects, tables
 from fslkit.analysis.grids import Variant
 from fslkit.analysis.variants import as_variants, share_out
 from fslkit.data.datasets import Dataset
-from fslkit.data.names import DRAWN
 from fslkit.errors import LAST_SEED, FslkitError, check_count, check_name, check_type
 from fslkit.evaluation import check_test, check_unseen, evaluate
 from fslkit.models.base import FewShotModel
@@ -59,19 +58,8 @@ class Comparison:
     @property
     def caption(self) -> str:
         facts = self.results[0].facts
-        words = [
-            facts["dataset"],
-            f"{facts['split']} classes",
-            facts["profile"],
-            f"{facts['episodes']} episodes",
-        ]
-        if facts["dataset"] in DRAWN:
-            words.append("drawn pictures")
-        if facts["partial"]:
-            words.append("partial copy")
-        if not facts["split_confirmed"]:
-            words.append("class list unconfirmed")
-        return ", ".join(words)
+        words = [facts["dataset"], f"{facts['split']} classes", facts["profile"]]
+        return ", ".join([*words, f"{facts['episodes']} episodes", *self.results[0].data_notes])
 
     def notes(self) -> list[str]:
         """The data, what the ± mean, and whatever is special about a model's runs."""
