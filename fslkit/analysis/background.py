@@ -14,7 +14,6 @@ from tqdm.auto import tqdm
 from typing_extensions import TypedDict
 
 from fslkit.analysis.saliency import eigen_cam, grad_cam, grcd_maps
-from fslkit.analysis.tables import Estimate
 from fslkit.data.episodes import sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
@@ -129,6 +128,6 @@ def share_table(records: Iterable[Shares]) -> pd.DataFrame:
         row["±"] = interval(shares["trained"])
         for kind in ("uniform", "centre prior", "untrained"):
             gap = shares["trained"] - shares[kind]
-            row[f"minus {kind}"] = Estimate(gap.mean(), interval(gap), difference=True)
+            row[f"minus {kind}"] = f"{gap.mean():+.1f} ± {interval(gap):.1f}"
         rows[f"{record['model']}: {record['map']}"] = row
     return pd.DataFrame.from_dict(rows, "index")

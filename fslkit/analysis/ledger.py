@@ -94,7 +94,7 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
 
 
 def _figure(result: Result | None) -> Estimate | str:
-    return Estimate(result.accuracy, result.ci95, result.facts["partial"]) if result else NOT_RUN
+    return Estimate.of(result.accuracy, result.ci95, result.facts["partial"]) if result else NOT_RUN
 
 
 def cells(paper: str) -> pd.DataFrame:
@@ -110,13 +110,13 @@ def comparison(paper: str, results: list[Result]) -> pd.DataFrame:
     for cell in cells(paper).itertuples():
         ours = pick(results, METHODS[cell.method], BACKBONES[cell.backbone], cell.dataset, cell.shot)
         row = {"method": f"{cell.method}, {cell.backbone}", "dataset": cell.dataset, "shot": cell.shot}
-        row |= {"published": Estimate(cell.accuracy, cell.ci95), "ours": _figure(ours)}
+        row |= {"published": Estimate.of(cell.accuracy, cell.ci95), "ours": _figure(ours)}
         row["training"] = budget(ours) if ours else ""
         for model in FROZEN:
             backbone = model.removeprefix("frozen-")
             row[model] = _figure(pick(results, model, backbone, cell.dataset, cell.shot))
         rows.append(row)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, dtype=object).astype({"shot": int})
 
 
 def budget(result: Result) -> str:

@@ -1,7 +1,6 @@
 """Figures as they stand in a table, and tables as Markdown or LaTeX. A user's label stays text in both."""
 
 import re
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -18,19 +17,18 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 }
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A number with its 95% interval, which becomes text only when its table is shown."""
+class Estimate(str):
+    """A table's cell, such as 66.22 ± 0.46, that keeps its numbers. Its table must have dtype=object."""
 
     value: float
     ci95: float
-    partial: bool = False  # from a partial copy of the dataset, which a star marks
-    difference: bool = False
+    partial: bool  # is it from a partial copy of the dataset? A star marks that.
 
-    def __repr__(self) -> str:
-        if self.difference:
-            return f"{self.value:+.1f} ± {self.ci95:.1f}"
-        return f"{self.value:.2f} ± {self.ci95:.2f}{'*' if self.partial else ''}"
+    @classmethod
+    def of(cls, value: float, ci95: float, partial: bool = False) -> "Estimate":
+        cell = cls(f"{value:.2f} ± {ci95:.2f}{'*' if partial else ''}")
+        cell.value, cell.ci95, cell.partial = value, ci95, partial
+        return cell
 
 
 def markdown_text(text: str) -> str:

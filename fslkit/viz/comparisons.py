@@ -76,7 +76,7 @@ def published_points(table: pd.DataFrame) -> Figure:
         partial = np.zeros(len(rows), bool)
         for offset, (column, style) in enumerate(styles.items()):
             cells = [
-                cell if isinstance(cell, Estimate) else Estimate(np.nan, np.nan) for cell in rows[column]
+                cell if isinstance(cell, Estimate) else Estimate.of(np.nan, np.nan) for cell in rows[column]
             ]
             mean, error = [cell.value for cell in cells], [cell.ci95 for cell in cells]
             panel.errorbar(mean, places + 0.3 * offset, xerr=error, fmt=style, markersize=4, label=column)

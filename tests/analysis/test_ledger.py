@@ -32,12 +32,13 @@ def result(facts):
 
 
 def ours(*results):
-    return ledger.comparison("GRCD-Net", list(results)).set_index(["dataset", "shot"]).ours.map(str)
+    return ledger.comparison("GRCD-Net", list(results)).set_index(["dataset", "shot"]).ours
 
 
 def test_a_record_fills_its_own_cell_and_the_rest_say_not_run(result):
     column = ours(result())
     assert column["flowers", 1] == "60.00 ± 0.00"
+    assert (column["flowers", 1].value, column["flowers", 1].ci95) == (60, 0)
     assert column.drop(("flowers", 1)).tolist() == ["not run"] * 19
     assert ours(result(partial=True))["flowers", 1].endswith("*")
 
