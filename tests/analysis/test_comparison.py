@@ -61,6 +61,7 @@ def test_a_difference_must_clear_both_noises(result, gains, verdict):
     assert accuracies(results).loc["M2", "runs"] == len(gains)
 
 
+@pytest.mark.slow
 def test_an_interrupted_grid_goes_on_from_its_finished_runs(toy, tiny_timm, tmp_path, monkeypatch):
     monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
     trained, fit = [], trainer.fit

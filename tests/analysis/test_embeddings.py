@@ -5,7 +5,9 @@ from fslkit.analysis.embeddings import project, quality
 
 LABELS = np.repeat(range(3), 8)
 VECTORS = 10 * np.eye(3, 6)[LABELS] + np.random.RandomState(0).normal(size=(24, 6))
-every_method = pytest.mark.parametrize("method", ["pca", "tsne", "umap"])
+every_method = pytest.mark.parametrize(
+    "method", ["pca", "tsne", pytest.param("umap", marks=pytest.mark.slow)]
+)
 
 
 @every_method

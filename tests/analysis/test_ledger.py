@@ -75,6 +75,7 @@ def test_a_user_s_records_join_the_kit_s(result, tmp_path):
         ledger.records(tmp_path / "typo")
 
 
+@pytest.mark.slow
 def test_a_record_s_command_makes_it_again(fslkit, toy_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(toy_folder.parent)  # a record names a folder without its path
     changes = ["--set", "size=32", "--set", "episodes=3", "--set", "lr=0.01", "--seed", 3]
@@ -97,6 +98,7 @@ def test_the_published_tables_have_the_papers_headline_figures():
     assert table["RR-Net", "RR-Net", "Conv-4", "cars", 5] == 93.46
 
 
+@pytest.mark.slow
 def test_the_reproduction_page_is_what_the_records_give():
     page = runpy.run_path(str(ROOT / "scripts" / "reproduction.py"))["page"]()
     assert (ROOT / "docs" / "reproduction.md").read_text(encoding="utf-8") == page

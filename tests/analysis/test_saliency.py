@@ -43,6 +43,7 @@ def test_the_rare_side_is_bright_whether_it_is_the_stronger_or_the_weaker(contra
     assert np.argwhere(cam[0] > 0.5).tolist() == [[1, 4]]
 
 
+@pytest.mark.slow
 def test_swin_s_grid_is_read_channels_last():
     images, model = pictures(2, 224), build("frozen-swin")
     plain = timm.create_model("swin_tiny_patch4_window7_224.ms_in1k", pretrained=True).eval()

@@ -68,6 +68,7 @@ scalars = [st.booleans(), st.integers(), st.floats(allow_nan=False, allow_infini
 
 
 @given(st.one_of(*scalars, *map(st.lists, scalars), st.dictionaries(st.text(), st.integers())))
+@pytest.mark.slow
 def test_a_default_is_read_and_can_be_typed_back(value):
     parameter = read_parameters(new_code_cell(f"x = {value!r}"))["x"]
     assert parameter.default == value == parameter.convert("x", str(value))

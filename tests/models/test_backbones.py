@@ -23,6 +23,7 @@ def test_the_scratch_backbones_at_84_pixels(name, shape, vector):
     ("backbone", "size"),
     [("resnet12", 32), ("timm:test_vit", 48), ("timm:test_convnext", 96), ("timm:test_resnet", 32)],
 )
+@pytest.mark.slow
 def test_every_head_trains_on_any_backbone_and_grid(head, backbone, size):
     model = build(head, backbone=backbone, size=size, pretrained=False).train()
     model.backbone.freeze(False)
@@ -67,7 +68,7 @@ def test_a_seed_fixes_the_model_and_leaves_the_global_generator_alone():
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("protonets", {}, "Unknown model 'protonets'. Choose from: grcd"),
+        ("protonets", {}, "Unknown model 'protonets'. Did you mean protonet. Choose from: grcd"),
         ("timm:no_such_net", {}, "timm has no model 'no_such_net'"),
         ("timm:resnet18.no_such_tag", {}, "timm has no model"),
         ("frozen-swin", {"weights": "gone.safetensors"}, "gone.safetensors does not exist"),
@@ -77,7 +78,7 @@ def test_a_seed_fixes_the_model_and_leaves_the_global_generator_alone():
         ("grcd", {"backbone": "conv4", "stages": "3,9"}, "from 1 to 4"),
         ("grcd", {"backbone": "conv4", "stages": "3"}, "takes 2 stages"),
         ("grcd", {"backbone": "conv4", "variant": "M5"}, "Unknown variant"),
-        ("grcd", {"backbone": "conv4", "blocks": 0}, "blocks must be at least 1"),
+        ("grcd", {"backbone": "conv4", "blocks": 0}, "blocks must be a whole number from 1"),
     ],
 )
 def test_a_bad_setting_is_named(name, settings, message):

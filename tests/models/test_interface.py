@@ -171,6 +171,7 @@ def test_the_benchmark_then_the_method_then_the_user_change_the_recipe(toy):
     assert default_recipe("swin", at["paper"]).optimizer == "adamw"
 
 
+@pytest.mark.slow
 def test_small_pictures_are_not_enlarged():
     assert train("protonet", load_dataset("glyphs", "smoke")).model.backbone.size == 28
 

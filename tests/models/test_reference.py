@@ -75,6 +75,7 @@ def test_our_positions_are_the_stored_ones(bifrn, published):
 
 
 @pytest.mark.parametrize(("shot", "accuracy"), [(1, 72.06), (5, 86.74)])
+@pytest.mark.slow
 def test_bifrn_gives_the_authors_logits(bifrn, maps, cub, shot, accuracy):
     logits = logits_of(bifrn, maps, cub[f"episodes_{shot}shot"].long(), shot)
     torch.testing.assert_close(logits, cub[f"bifrn_logits_{shot}shot"], atol=1e-3, rtol=0)

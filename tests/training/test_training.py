@@ -44,6 +44,7 @@ def test_training_beats_the_untrained_model():
     assert gain.clear and gain.difference > 5
 
 
+@pytest.mark.slow
 def test_the_backbone_moves_only_after_the_warm_up(toy, grcd, warm_up, keep_last):
     start = build("grcd", **{key: grcd[key] for key in ("backbone", "weights", "size", "dim", "blocks")})
     warm, tuned = train("grcd", toy, **warm_up).model, train("grcd", toy, **grcd).model
@@ -111,6 +112,7 @@ def test_each_shot_count_gets_its_own_calibration(toy):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a script has to ask for workers")
+@pytest.mark.slow
 def test_spare_cores_feed_the_training_and_change_nothing(toy, tmp_path, keep_last, monkeypatch):
     loaders, real = [], feed.DataLoader
     monkeypatch.setattr(feed, "DataLoader", lambda *a, **k: loaders.append(k["num_workers"]) or real(*a, **k))
@@ -123,6 +125,7 @@ def test_spare_cores_feed_the_training_and_change_nothing(toy, tmp_path, keep_la
     assert loaders == [2] and same(runs[0].model, runs[1].model)
 
 
+@pytest.mark.slow
 def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path, keep_last, monkeypatch):
     built, real = [], plan.assemble
     monkeypatch.setattr(plan, "assemble", lambda *a, **k: built.append(real(*a, **k)) or built[0])
@@ -133,6 +136,7 @@ def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path
 
 
 @pytest.mark.parametrize(("name", "stop"), [("grcd", 3), ("grcd", 4), ("grcd", 6), ("bifrn", 4)])
+@pytest.mark.slow
 def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_last, monkeypatch, name, stop):
     settings = grcd if name == "grcd" else {"size": 32, "episodes": 6, "val_every": 2}
     whole, calls, real = train(name, toy, out=tmp_path / "whole", **settings), [], Engine.backward
