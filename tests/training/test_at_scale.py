@@ -89,7 +89,7 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(scrip
     def saves(*arguments):
         return subprocess.run(
             [sys.executable, program, *arguments], capture_output=True, text=True
-        ).stdout.split()
+        ).stdout.splitlines()[1:]  # the first says what the folder holds
 
     assert saves(tmp_path / "whole") == saves(tmp_path / "killed", "die") == ["0", "2", "3", "4", "6"]
     assert list((tmp_path / "killed").glob(".unfinished-*"))
