@@ -160,13 +160,15 @@ def training(images: ImageSet) -> dict[str, float]:
     data, engine, record = load_dataset("airfields", "paper"), Engine(), {}
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    for way, query, episodes in [(10, 5, 8), (30, 15, 3)]:
+    for way, query, episodes in [(10, 5, 16), (30, 15, 4)]:
         for name in ("protonet", "frn", "bifrn", "rrnet"):
             plan = make_plan(name, data, 0, {"way": way, "query": query, "episodes": episodes})
-            with torch.enable_grad(), engine.reusing_memory():
+            with torch.enable_grad(), engine.reusing_memory(plan.pixels):
                 steps = algorithm_3(plan.model, plan.recipe, partial(feed, plan, engine, 0), engine)
-                ends = [time.perf_counter() for _ in steps]  # the first step only gets the memory
-            record[f"{way}-way, {name}"] = way * (5 + query) / median(np.diff(ends))
+                ends = [time.perf_counter() for _ in steps]
+            record[f"{way}-way, {name}"] = (
+                way * (5 + query) / median(np.diff(ends)[episodes // 4 :])
+            )  # once warm
         record[f"{way}-way, rrnet / bifrn"] = record[f"{way}-way, rrnet"] / record[f"{way}-way, bifrn"]
     torch.set_num_threads(threads)
     return record

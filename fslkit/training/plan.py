@@ -36,6 +36,11 @@ class Plan:
     usual: Recipe  # without the user's changes
     seed: int
 
+    @property
+    def pixels(self) -> int:
+        """In one training episode."""
+        return self.recipe.way * (self.recipe.shot + self.recipe.query) * self.model.backbone.size**2
+
     def check_effect(self) -> None:
         """Refuse a changed setting or recipe field that would change nothing."""
         model, recipe = self.model, self.recipe

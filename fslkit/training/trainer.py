@@ -96,7 +96,7 @@ def fit(plan: Plan, progress: Progress, engine: Engine, workers: int | None) -> 
     )
     try:
         # A notebook may have turned gradients off, and its random state is not ours to change.
-        with bar, torch.enable_grad(), torch.random.fork_rng(devices=[]), engine.reusing_memory():
+        with bar, torch.enable_grad(), torch.random.fork_rng(devices=[]), engine.reusing_memory(plan.pixels):
             if not progress.state["history"]:
                 progress.validate([])  # the start competes with the trained weights
             recent: list[Step] = []
