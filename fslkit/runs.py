@@ -16,7 +16,7 @@ from fslkit.data.imageset import ImageSet
 from fslkit.errors import FslkitError, check_type
 from fslkit.migrations import run_from_format_1
 from fslkit.models.base import FewShotModel
-from fslkit.models.catalogue import method_in
+from fslkit.models.catalogue import method_in, run_folder
 from fslkit.models.own_backbone import OwnBackbone
 from fslkit.models.registry import build, rebuild
 from fslkit.probes import agree, answers_probe
@@ -118,12 +118,12 @@ def is_users_own(model: FewShotModel) -> bool:
 
 
 def load_run(folder: str | Path, backbone: nn.Module | None = None) -> Run:
-    """A saved run, with its model in eval mode. It needs no download.
+    """A saved or shipped run, with its model in eval mode. It needs no download.
 
     `backbone` is the user's own module, for a run that was trained on one. It gets the run's weights.
     """
     check_type("A run's folder", folder, (str, Path), "a path")
-    folder = Path(folder).expanduser()
+    folder = run_folder(folder)
     info = read_info(folder)
     config, outcome = info["config"], info["outcome"]
     if outcome["status"] == "training":

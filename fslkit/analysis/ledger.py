@@ -10,6 +10,7 @@ import pandas as pd
 from fslkit.analysis.tables import Estimate
 from fslkit.data.cards import load_card
 from fslkit.errors import FslkitError
+from fslkit.models.catalogue import run_folder
 from fslkit.models.registry import default_settings
 from fslkit.records import Facts, read_json
 from fslkit.results import Result, read_results
@@ -34,6 +35,13 @@ def records(*folders: str | Path) -> list[Result]:
             raise FslkitError(f"{folder} is not a folder with result records. Write them with --json.")
         files += found
     return [result for file in files if _holds_results(file) for result in read_results(file)]
+
+
+def shipped_results(name: str) -> list[Result]:
+    """The kit's records of a shipped run. They hold its history, by which they are known."""
+    history = read_json(run_folder(name) / "run.json", "a run")["outcome"]["history"]
+    trained = [result for result in records() if "training" in result.facts]
+    return [result for result in trained if result.facts["training"]["history"] == history]
 
 
 def _holds_results(file: Path) -> bool:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from fslkit.cli import options
 from fslkit.cli.reports import check_reports, write_reports
 from fslkit.errors import FslkitError, check_count, check_name
-from fslkit.models.catalogue import MODELS
+from fslkit.models.catalogue import MODELS, run_folder
 
 Table = Annotated[Path | None, Option(metavar="FILE.md|.tex", help="Write the tables here.")]
 Figure = Annotated[Path | None, Option(metavar="FILE.png|.pdf|.svg", help="Draw the accuracies here.")]
@@ -94,7 +94,7 @@ def background(
     """Measure how much of each saliency map lies on the object."""
     check_count(2, 100_000, episodes=episodes)
     load = options.dataset(dataset, profile)
-    if missing := [run for run in runs if not run.expanduser().is_dir()]:
+    if missing := [run for run in runs if not run_folder(run).is_dir()]:
         raise FslkitError(f"{missing[0]} is not a folder. Give a folder made by `fslkit train`.")
     from fslkit import load_run
     from fslkit.analysis.background import background_records, read_background, share_table

@@ -109,8 +109,10 @@ def reproduce(
 
 
 def models(imports: options.Imports = None) -> None:
-    """List the methods, with their settings, and the ways to use queries together."""
+    """List the methods with their settings, the transductions, and the shipped weights."""
     options.import_files(imports)
+    from fslkit.analysis import ledger
+    from fslkit.models.catalogue import shipped_runs
     from fslkit.models.registry import MODELS, default_settings, method_of
     from fslkit.models.transduction import TRANSDUCTIONS
 
@@ -122,3 +124,7 @@ def models(imports: options.Imports = None) -> None:
         "timm:NAME (needs no training)\n  Prototypes on any timm model.\n\n"
         f"Transductions: {', '.join(TRANSDUCTIONS)}"
     )
+    for name in shipped_runs():
+        results = ledger.shipped_results(name)
+        lines = [f"Trained for {ledger.budget(results[0])}", *map(repr, results), ledger.command(results[0])]
+        print("", name, *(f"  {line}" for line in lines), sep="\n")

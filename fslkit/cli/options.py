@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fslkit.errors import FslkitError, check_name
-from fslkit.models.catalogue import lookup, method_in
+from fslkit.models.catalogue import lookup, method_in, run_folder
 from fslkit.profiles import get_profile
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def check_models(names: Iterable[str], imports: Sequence[Path] | None = None) ->
     """Run the user's files, and refuse a name that is neither a ready model nor a run's folder."""
     import_files(imports)
     for name in names:
-        if method_in(name) is None and not (Path(name).expanduser() / "run.json").is_file():
+        if method_in(name) is None and not (run_folder(name) / "run.json").is_file():
             raise FslkitError(f"{name} has no run.json. Give a folder made by `fslkit train`.")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fslkit.errors import FslkitError, check_name, check_type
+from fslkit.storage import shipped
 
 
 class Entry(NamedTuple):
@@ -41,13 +42,28 @@ def lookup(name: str) -> Entry:
     return MODELS[name]
 
 
+def shipped_runs() -> dict[str, Path]:
+    """The trained models that come with the kit: shipped:MODEL-DATASET -> the run's folder."""
+    return {
+        f"shipped:{file.parent.name}": file.parent for file in sorted(shipped("weights").glob("*/run.json"))
+    }
+
+
+def run_folder(name: str | Path) -> Path:
+    """A run's folder, from its path or its shipped name."""
+    if not str(name).startswith("shipped:"):
+        return Path(name).expanduser()
+    check_name("shipped model", str(name), shipped_runs())
+    return shipped_runs()[str(name)]
+
+
 def method_in(name: str) -> str | None:
     """The method that a name stands for, such as grcd for grcd-untrained. None means a run's folder."""
     if name.startswith("timm:") or (name in MODELS and not MODELS[name].trains):
         return name
     if name.endswith("-untrained") and name.removesuffix("-untrained") in MODELS:
         return name.removesuffix("-untrained")
-    if Path(name).expanduser().is_dir():
+    if run_folder(name).is_dir():
         return None
     check_name("model or run folder", name, [*MODELS, "timm:NAME"])
     raise FslkitError(f"{name} must be trained first: `fslkit train {name} --out RUN`, then give RUN.")
