@@ -25,16 +25,25 @@ def chosen_device() -> torch.device:
 
 
 @contextmanager
-def inference(module: nn.Module) -> Iterator[torch.device]:
-    """Eval mode on the chosen device, without gradients. Afterwards the module is as it was."""
+def resident(module: nn.Module) -> Iterator[torch.device]:
+    """Eval mode on the chosen device. Afterwards the module is as it was.
+
+    It leaves gradients alone, for a job between whose rows the caller's own code runs.
+    """
     device, was_training = chosen_device(), module.training
     home = next(module.buffers(), torch.empty(0)).device  # every backbone has buffers, but not parameters
     try:
-        with torch.no_grad():
-            module.to(device).eval()
-            yield device
+        module.to(device).eval()
+        yield device
     finally:
         module.to(home).train(was_training)
+
+
+@contextmanager
+def inference(module: nn.Module) -> Iterator[torch.device]:
+    """`resident`, without gradients."""
+    with resident(module) as device, torch.no_grad():
+        yield device
 
 
 def environment() -> Environment:

@@ -7,12 +7,12 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from fslkit.data.cards import loose
-from fslkit.data.episodes import MOST_EPISODES, Episodes, check_episode, episode_batches
+from fslkit.data.episodes import MOST_EPISODES, Episodes, check_episode, check_images, episode_batches
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import environment, inference
 from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
-from fslkit.features import check_finite, check_images, encode
+from fslkit.features import check_finite, encode
 from fslkit.models.base import FewShotModel
 from fslkit.models.registry import stored_settings
 from fslkit.models.transduction import Transductive

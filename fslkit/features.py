@@ -13,6 +13,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from fslkit.data.episodes import check_images
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import inference
@@ -34,12 +35,6 @@ def check_finite(values: Tensor, what: str) -> Tensor:
     if not values.isfinite().all():
         raise NotFinite(f"The model's {what} are not finite. If it was trained, train it with a lower `lr`.")
     return values
-
-
-def check_images(images: object) -> None:
-    check_type(
-        "images", images, ImageSet, "one split of a dataset, such as `fslkit.load_dataset(source).test`"
-    )
 
 
 def weights_digest(module: nn.Module) -> str:

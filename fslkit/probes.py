@@ -35,7 +35,7 @@ def training_probe(model: FewShotModel, recipe: Recipe, images: ImageSet) -> Pro
         frozen = recipe.stages()[-1][1]
         model.backbone.freeze(frozen)
         with torch.no_grad():
-            if frozen and recipe.cache_maps and model.cacheable and not model.adapts:  # as training would
+            if frozen and recipe.cache_maps and model.takes_maps:  # as training would
                 support, query = model.backbone(support), model.backbone(query)
             tested = model.eval()(support, LABELS, query, NAMES)
         learning = [parameter for parameter in model.parameters() if parameter.requires_grad]

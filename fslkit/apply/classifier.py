@@ -16,11 +16,12 @@ from tqdm.auto import tqdm
 from fslkit.apply import held_out, saved
 from fslkit.apply.calibrations import shipped_calibrations
 from fslkit.apply.inputs import Examples, find_examples, find_queries
-from fslkit.apply.scoring import Scorer, resident, with_spread
+from fslkit.apply.scoring import Scorer, with_spread
 from fslkit.calibration import Calibration
 from fslkit.data.folders import Sources
 from fslkit.data.images import Reader, Source
 from fslkit.data.transforms import FRAMINGS, frame, to_batch
+from fslkit.devices import resident
 from fslkit.errors import FslkitError, check_at_least, check_name
 from fslkit.features import BATCH
 from fslkit.models.base import FewShotModel

@@ -1,15 +1,11 @@
 """Score queries against a user's examples, with any kind of method."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from fslkit.devices import chosen_device
-from fslkit.errors import FslkitError
-from fslkit.features import BATCH
+from fslkit.features import BATCH, check_finite
 from fslkit.models.balance import balanced_score, deal
 from fslkit.models.base import FewShotModel
 from fslkit.models.linear_probe import LinearProbe
@@ -20,21 +16,6 @@ ADAPTED_PIXELS = (
     2_000_000  # one adaptation serves queries of this many pixels, since it keeps their gradients
 )
 ROUNDS = 4  # `logits_at` averages up to this many episodes, for a method that cannot score groups
-
-
-@contextmanager
-def resident(model: FewShotModel) -> Iterator[torch.device]:
-    """Eval mode on the chosen device, for a whole job. Afterwards the model is as it was.
-
-    Unlike `devices.inference` it leaves gradients on, since a caller's code runs between a stream's rows.
-    """
-    device, was_training = chosen_device(), model.training
-    home = next(model.buffers(), torch.empty(0)).device
-    try:
-        model.to(device).eval()
-        yield device
-    finally:
-        model.to(home).train(was_training)
 
 
 @dataclass(frozen=True)
@@ -96,10 +77,7 @@ class Scorer:
                 with torch.random.fork_rng(devices=[]):  # every adaptation draws the same numbers
                     torch.default_generator.manual_seed(0)
                     rows.append(self.model.answer(self.support, self.labels, part, self.names))
-        logits = torch.cat(rows)
-        if not logits.isfinite().all():
-            raise FslkitError("The model's scores are not finite. Train it again with a lower `lr`.")
-        return logits
+        return check_finite(torch.cat(rows), "scores")
 
 
 def with_spread(logits: Tensor, other: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fslkit.errors import FslkitError, check_name
-from fslkit.models.catalogue import lookup, method_in, run_folder
+from fslkit.models.catalogue import check_trains, method_in, run_folder
 from fslkit.profiles import get_profile
 
 if TYPE_CHECKING:
@@ -105,8 +105,7 @@ def import_files(paths: Sequence[Path] | None) -> None:
 def check_method(name: str, imports: Sequence[Path] | None = None) -> None:
     """Run the user's files, and refuse a name that is not a method that trains."""
     import_files(imports)
-    if not lookup(name).trains:
-        raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
+    check_trains(name)
 
 
 def check_models(names: Iterable[str], imports: Sequence[Path] | None = None) -> None:

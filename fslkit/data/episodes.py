@@ -30,11 +30,15 @@ class Episodes:
         return Episodes(*(part[index] for part in vars(self).values()))
 
 
-def check_episode(images: ImageSet, way: int, shot: int, query: int) -> None:
-    """Refuse an episode that the split cannot fill."""
+def check_images(images: object) -> None:
     check_type(
         "images", images, ImageSet, "one split of a dataset, such as `fslkit.load_dataset(source).test`"
     )
+
+
+def check_episode(images: ImageSet, way: int, shot: int, query: int) -> None:
+    """Refuse an episode that the split cannot fill."""
+    check_images(images)
     check_count(2, 100_000, way=way)
     check_count(0, 100_000, shot=shot)
     check_count(1, 100_000, query=query)

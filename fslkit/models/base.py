@@ -114,6 +114,11 @@ class FewShotModel(nn.Module):
             self.eval().zero_grad()
 
     @property
+    def takes_maps(self) -> bool:
+        """Can a training episode be stored backbone maps, in the place of pictures?"""
+        return self.cacheable and not self.adapts
+
+    @property
     def chunkable(self) -> bool:
         """A training BatchNorm must see the whole episode: a chunk's statistics would give its class away."""
         norms = (nn.BatchNorm1d, nn.BatchNorm2d)

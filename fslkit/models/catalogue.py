@@ -42,6 +42,11 @@ def lookup(name: str) -> Entry:
     return MODELS[name]
 
 
+def check_trains(name: str) -> None:
+    if not lookup(name).trains:
+        raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
+
+
 def shipped_runs() -> dict[str, Path]:
     """The trained models that come with the kit: shipped:MODEL-DATASET -> the run's folder."""
     return {

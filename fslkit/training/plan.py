@@ -15,7 +15,7 @@ from fslkit.data.episodes import check_episode
 from fslkit.errors import FslkitError, check_name
 from fslkit.features import weights_digest
 from fslkit.models.base import FewShotModel
-from fslkit.models.catalogue import lookup
+from fslkit.models.catalogue import check_trains, lookup
 from fslkit.models.convnets import CONVNETS
 from fslkit.models.own_backbone import OwnBackbone
 from fslkit.models.registry import assemble, check_effect, choose_settings, default_settings, stored_settings
@@ -50,7 +50,7 @@ class Plan:
             model.backbone.freeze(frozen)
             chunkable.append(model.train().chunkable)
         model.eval().backbone.freeze(was_frozen)
-        unused = recipe.unused(model.cacheable and not model.adapts, any(chunkable))
+        unused = recipe.unused(model.takes_maps, any(chunkable))
         if self.usual.warmup >= recipe.episodes < recipe.warmup:
             unused["warmup"] = f"all {recipe.episodes} episodes are warm-up already. Set episodes too"
         refuse_unused(unused, asdict(recipe), asdict(self.usual))
@@ -76,8 +76,7 @@ class Plan:
 
 
 def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -> Plan:
-    if not lookup(name).trains:
-        raise FslkitError(f"{name} needs no training. Run `fslkit evaluate {name}`.")
+    check_trains(name)
     if min(len(data.train.classes), len(data.val.classes)) < 2:
         raise FslkitError(
             f"{data.name} has too few classes to train on ({len(data.files)}). "

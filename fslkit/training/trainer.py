@@ -125,7 +125,7 @@ def feed(plan: Plan, engine: Engine, workers: int | None, steps: range, frozen: 
     """This process's episode for each step, on the device."""
     model, recipe, images, accelerator = plan.model, plan.recipe, plan.data.train, engine.accelerator
     shape, start_method = (recipe.way, recipe.shot, recipe.query), None
-    if frozen and recipe.cache_maps and model.cacheable and not model.adapts:
+    if frozen and recipe.cache_maps and model.takes_maps:
         maps = backbone_maps(model.backbone, images)
         source, workers = (
             EpisodeFeed(images, lambda rows: [stage[rows] for stage in maps], *shape, plan.seed),
