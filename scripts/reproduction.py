@@ -6,11 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from fslkit.analysis import ledger
+from fslkit.analysis.background import read_background, share_table
 from fslkit.analysis.effects import Effect, by_variant
 from fslkit.results import Result, paired, read_results
 from fslkit.storage import shipped
 
 TEMPLATE = Path(__file__).with_name("reproduction-template.md")
+RECORDS = shipped("figures") / "records"
 SHOTS = (1, 5)
 BOLD = "\0"  # stands for ** in a cell, since a star there is only a star
 
@@ -52,9 +54,12 @@ def evidence(results: list[Result]) -> dict[str, str]:
         gaps = map(paired, cell(model, backbone, dataset), cell(other, backbone, dataset))
         return " / ".join(f"{gap.difference:+.1f} ± {gap.ci95:.1f}" for gap in gaps)
 
-    variants = by_variant(read_results(shipped("figures") / "records" / "ablation-grcd-cars.json"), 1)
+    variants = by_variant(read_results(RECORDS / "ablation-grcd-cars.json"), 1)
     whole = Effect.between(variants["M4"], variants["M1"])
+    plus = share_table(read_background(RECORDS / "background-plus-airfields.json")).loc["grcd-plus: gate"]
     return {
+        "plus_gate": f"{plus['trained']:.1f}%",
+        "plus_uniform": f"{plus['uniform']:.1f}%",
         "flowers": accuracy("grcd", "flowers"),
         "flowers_gain": lead("grcd", "frozen-swin", "flowers", "swin"),
         **{f"{name}_frozen": accuracy("frozen-swin", name) for name in ("ucmerced", "dogs")},
@@ -81,7 +86,7 @@ def omniglot(records: list[Result]) -> str:
 
 
 def gate() -> str:
-    rows = pd.DataFrame(json.loads((shipped("figures") / "records" / "gate.json").read_bytes())["rows"])
+    rows = pd.DataFrame(json.loads((RECORDS / "gate.json").read_bytes())["rows"])
     names = {"gate": "mean gate", "on_object": "on the aircraft (%)", "uniform": "a uniform map (%)"}
     names |= {"accuracy_1": "1-shot", "accuracy_5": "5-shot"}
     rows["gates start at"] = rows.half_open.map({False: "0.95", True: "0.5"})
@@ -91,7 +96,7 @@ def gate() -> str:
 
 
 def field_page() -> str:
-    rows = json.loads((shipped("figures") / "records" / "field.json").read_bytes())["rows"]
+    rows = json.loads((RECORDS / "field.json").read_bytes())["rows"]
     datasets, table, widest = ["omniglot", "ucmerced", "flowers", "cars"], [], {600: 0.0, 100: 0.0, 20: 0.0}
     for row in rows:
         line = {"family": row["family"], "method": f"`{row['method']}`", "trained on": row["trained on"]}
