@@ -26,6 +26,7 @@ def copy_lessons(folder: Path, repo: str = "", student: bool = False) -> int:
     for name, notebook in notebooks.items():
         if student:
             notebook.cells = _for_students(notebook.cells)
+            notebook.metadata.pop("widgets", None)  # the sliders' saved pictures
         if github:  # Colab opens notebooks from GitHub only
             where = quote(f"{github[1]}/blob/{github[2] or 'HEAD'}/{Path(inside, name).as_posix()}")
             badge = BADGE.format(f"https://colab.research.google.com/github/{where}")

@@ -11,7 +11,10 @@ from pathlib import Path
 # Linux hands each large tensor's memory back to the system, and then pays to get it again. This keeps it.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "2000000000"}
 UNATTENDED = "FSLKIT_UNATTENDED"  # set in the kernels of `fslkit run`, where nobody can move a slider
-SETTINGS = {"@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}}}
+SETTINGS = {
+    "@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}},
+    "@jupyter-widgets/jupyterlab-manager:plugin": {"saveState": True},  # or a saved slider opens as an error
+}
 
 
 def open_lab(folder: Path, options: list[str]) -> int:

@@ -32,11 +32,13 @@ def test_a_teacher_s_answers_and_settings_stay_out_of_a_student_s_copy(fslkit, t
         if any(has_tag(cell, tag) for tag in ("install", "parameters", "exercise")):
             cell.source = "mine = 42"
     notebook.cells.insert(-2, nbformat.v4.new_code_cell("another_try = 42"))
+    notebook.metadata["widgets"] = {"state": "the teacher's photos"}
     nbformat.write(notebook, worked)
     monkeypatch.setattr("fslkit.course.handout.lessons", lambda: [worked])
     fslkit("notebooks", tmp_path / "class", "--student")
     cells = nbformat.read(tmp_path / "class" / worked.name, 4).cells
     assert [cell.source for cell in cells if cell.cell_type == "code"] == clean
+    assert "the teacher's photos" not in (tmp_path / "class" / worked.name).read_text(encoding="utf-8")
 
 
 def test_the_copies_bring_the_manual_and_every_link_leads_somewhere(fslkit, tmp_path):
