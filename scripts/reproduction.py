@@ -1,13 +1,14 @@
 """Write docs/reproduction.md and docs/field.md from their templates and the committed records."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from fslkit.analysis import ledger
 from fslkit.analysis.background import read_background, share_table
-from fslkit.analysis.effects import Effect, by_variant
+from fslkit.analysis.effects import Effect, accuracies, by_variant
 from fslkit.results import Result, paired, read_results
 from fslkit.storage import shipped
 
@@ -41,6 +42,30 @@ def not_run(cells: pd.DataFrame) -> str:
     )
 
 
+def step(results: list[Result], variant: str, other: str) -> str:
+    """One variant minus another at both shot counts, with the interval over training seeds."""
+    found = [by_variant(results, shot) for shot in SHOTS]
+    gaps = [Effect.between(variants[variant], variants[other]) for variants in found]
+    return " / ".join(f"{gap.mean:+.2f} ± {gap.seeds:.2f}" for gap in gaps)
+
+
+def ablation() -> str:
+    results, rows = read_results(RECORDS / "ablation-grcd-flowers.json"), []
+    means = [accuracies(results, shot).accuracy for shot in SHOTS]
+    for variant, meaning, other in [
+        ("frozen", "no head", ""),
+        ("M1", "both branches, with prototypes", "frozen"),
+        ("M2", "with GRC", "M1"),
+        ("M2-open", "with GRC, and its gate held open", "M2"),
+        ("M3", "with GRC and PDM", "M2"),
+        ("M4", "with GRC, PDM and IGR", "M3"),
+        ("M4-inductive", "the same, but no query sees another", "M4"),
+    ]:
+        gain = f"{step(results, variant, other)} over {other}" if other else ""
+        rows.append([variant, meaning, " / ".join(f"{mean[variant]:.1f}" for mean in means), gain])
+    return markdown(pd.DataFrame(rows, columns=["variant", "model", "accuracy", "step"]))
+
+
 def evidence(results: list[Result]) -> dict[str, str]:
     """The figures that the verdicts quote."""
 
@@ -54,8 +79,11 @@ def evidence(results: list[Result]) -> dict[str, str]:
         gaps = map(paired, cell(model, backbone, dataset), cell(other, backbone, dataset))
         return " / ".join(f"{gap.difference:+.1f} ± {gap.ci95:.1f}" for gap in gaps)
 
-    variants = by_variant(read_results(RECORDS / "ablation-grcd-cars.json"), 1)
-    whole = Effect.between(variants["M4"], variants["M1"])
+    def spread(runs: Iterable[Result]) -> str:
+        figures = [run.accuracy for run in runs]
+        return f"{min(figures):.1f} to {max(figures):.1f}"
+
+    table_5, depths = (read_results(RECORDS / f"ablation-grcd-{name}.json") for name in ("flowers", "depths"))
     plus = share_table(read_background(RECORDS / "background-plus-airfields.json")).loc["grcd-plus: gate"]
     return {
         "plus_gate": f"{plus['trained']:.1f}%",
@@ -63,7 +91,9 @@ def evidence(results: list[Result]) -> dict[str, str]:
         "flowers": accuracy("grcd", "flowers"),
         "flowers_gain": lead("grcd", "frozen-swin", "flowers", "swin"),
         **{f"{name}_frozen": accuracy("frozen-swin", name) for name in ("ucmerced", "dogs")},
-        "table_5": f"{whole.mean:+.1f} ± {whole.episodes:.1f}",
+        "table_5": step(table_5, "M4", "M1"),
+        "depths": spread(run for run in depths if run.facts["shot"] == 1),
+        "seeds": spread(by_variant(table_5, 1)["M4"].values()),
         "cars": lead("rrnet", "bifrn", "cars"),
         "dogs_rrnet": accuracy("rrnet", "dogs", "conv4"),
         "dogs_lead": lead("rrnet", "bifrn", "dogs"),
@@ -120,6 +150,7 @@ def page() -> str:
     return TEMPLATE.read_text(encoding="utf-8").format(
         **evidence(results),
         cells=markdown(both_shots(table[ran].drop(columns=list(ledger.FROZEN)), ["method", "dataset"])),
+        ablation=ablation(),
         gate=gate(),
         omniglot=omniglot(results),
         not_run=not_run(table[~ran]),

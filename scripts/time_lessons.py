@@ -1,10 +1,9 @@
-"""Time the lessons at quick: `python scripts/time_lessons.py WAY [LESSON...]`.
+"""Time the lessons at quick, from an empty cache: `python scripts/time_lessons.py DATA WAY [LESSON...]`.
 
-in-order  one after another. Start it with an empty FSLKIT_CACHE.
-again     all in one command, as `make figures` does, once in-order has filled the cache
-alone     each from an empty cache of its own
+DATA  real: with Omniglot, UC Merced, Flowers and Dogs in the data folder. drawn: with an empty one.
+WAY   together: all in one command, as `make figures` does. alone: each with a cache of its own.
 
-It needs an otherwise idle Linux machine. The executed notebooks go to out/, for store_outputs.py.
+It needs an otherwise idle Linux machine. The executed notebooks go to out/DATA, for store_outputs.py.
 """
 
 import json
@@ -14,19 +13,24 @@ import tempfile
 from measure import measure
 
 from fslkit.course.notebook import find_notebook, lessons
+from fslkit.data.datasets import choose_dataset
 from fslkit.devices import environment
-from fslkit.storage import cache_dir, shipped, write_json
+from fslkit.storage import shipped, write_json
+
+RECORD = shipped("figures") / "records" / "lesson-times.json"
+REAL = ["omniglot", "ucmerced", "flowers", "dogs"]
 
 if __name__ == "__main__":
-    way, *names = sys.argv[1:] or [""]
-    if way not in ("in-order", "again", "alone"):
+    data, way, *names = sys.argv[1:] if len(sys.argv) > 2 else ["", ""]
+    if data not in ("real", "drawn") or way not in ("together", "alone"):
         sys.exit(__doc__)
-    file = shipped("figures") / "records" / "lesson-times.json"
+    if data == "real" and [choose_dataset(name) for name in REAL] != REAL:
+        sys.exit(__doc__)
     each = {path.stem: [path.stem] for path in [find_notebook(name) for name in names] or lessons()}
-    for label, chosen in ({"all": []} if way == "again" else each).items():
-        with tempfile.TemporaryDirectory() as empty:
-            cache = empty if way == "alone" else str(cache_dir())
-            figures = measure("run", *chosen, FSLKIT_CACHE=cache)
-        record = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
-        record[way] = dict(sorted((record.get(way, {}) | {label: figures}).items()))
-        write_json(file, record | {"environment": environment()})
+    for label, chosen in ({"together": []} if way == "together" else each).items():
+        with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as empty:
+            folders = {"FSLKIT_CACHE": cache} | ({"FSLKIT_DATA": empty} if data == "drawn" else {})
+            figures = measure("run", *chosen, "--out", f"out/{data}", **folders)
+        record = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
+        record[data] = dict(sorted((record.get(data, {}) | {label: figures}).items()))
+        write_json(RECORD, record | {"environment": environment()})

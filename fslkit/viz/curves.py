@@ -64,7 +64,7 @@ def validation_curves(histories: Mapping[str, History]) -> Figure:
     for marker, (label, history) in zip(MARKERS * len(histories), histories.items()):
         _validation(axes, history, label, marker)
     axes.set(xlabel="training episodes", ylabel=f"validation {ACCURACY}")
-    axes.legend()
+    axes.legend(loc="lower right")
     return figure
 
 
