@@ -15,7 +15,7 @@ from fslkit.course.seals import check_figure_output, check_notebook_output, seal
 from fslkit.data.names import check_dataset
 from fslkit.errors import LAST_SEED, FslkitError, check_name
 from fslkit.profiles import get_profile
-from fslkit.storage import atomic
+from fslkit.storage import atomic, shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters, and they are text
 # What the lessons' other parameters can be. A user's own notebook may mean something else by these names.
@@ -49,6 +49,8 @@ def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path
         from fslkit.data.datasets import load_dataset
 
         load_dataset(parameters["dataset"], parameters["profile"])
+    if not names and parameters["profile"] == "quick":
+        print(_expected_time(), flush=True)
     failures = []
     for number, job in enumerate(jobs, 1):
         print(f"[{number}/{len(jobs)}] {job.source.stem}", flush=True)
@@ -151,6 +153,12 @@ def _pattern(name: ast.expr) -> str:
     if isinstance(name, ast.JoinedStr):
         return "".join(map(_pattern, name.values)).replace("**", "*")
     return str(name.value) if isinstance(name, ast.Constant) else "*"
+
+
+def _expected_time() -> str:
+    record = json.loads((shipped("figures") / "records" / "lesson-times.json").read_bytes())
+    minutes = max(record[data]["together"]["seconds"] for data in ("real", "drawn")) / 60
+    return f"From an empty cache, the lessons took up to {minutes:.0f} minutes on our two CPU cores."
 
 
 def _run(job: Job) -> str | None:

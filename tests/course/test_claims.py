@@ -88,7 +88,7 @@ CLAIMS = [
     ("10", "put 13.9% of their mass", "grcd: gates", lambda share, *gaps: share == 13.9 and gaps[2] < 0),
     ("10", "to put 29.7% on", "grcd-plus: gate", lambda share, *gaps: share == 29.7 and gaps[2] > gaps[3]),
     ("10", "51.0% of it", "grcd: before guidance", lambda share, *_: share == 51.0),
-    ("11", "we reach 85.8", "flowers  GRCD-Net, Swin-T", lambda _, __, ours, *rest: round(ours, 1) == 85.8),
+    ("11", "we reach 85.8", "flowers GRCD-Net, Swin-T", lambda _, __, ours, *rest: round(ours, 1) == 85.8),
     ("10", "31.5% against 32.0%", "rrnet: Eigen-CAM", lambda share, *_: share == 31.5),
     ("10", "31.5% against 32.0%", "bifrn: Eigen-CAM", lambda share, *_: share == 32.0),
 ]

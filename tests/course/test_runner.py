@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -251,3 +252,8 @@ def test_a_killed_run_leaves_nothing_in_the_way(fslkit, tmp_path):
     fslkit("run", notebook, "-p", "flag", "false", "--out", out)
     assert [path.name for path in out.iterdir()] == [notebook.name]
     assert has_tag(nbformat.read(out / notebook.name, 4).cells[1], "injected-parameters")
+
+
+def test_only_a_run_of_every_lesson_says_how_long_it_may_take(fslkit, tmp_path, no_kernel):
+    assert re.search(r"took up to \d+ minutes", fslkit("run", "--out", tmp_path))
+    assert "minutes" not in fslkit("run", "01", "--out", tmp_path)
