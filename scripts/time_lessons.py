@@ -13,7 +13,7 @@ import tempfile
 from measure import measure
 
 from fslkit.course.notebook import find_notebook, lessons
-from fslkit.data.datasets import choose_dataset
+from fslkit.data.places import is_present
 from fslkit.devices import environment
 from fslkit.storage import shipped, write_json
 
@@ -24,7 +24,7 @@ if __name__ == "__main__":
     data, way, *names = sys.argv[1:] if len(sys.argv) > 2 else ["", ""]
     if data not in ("real", "drawn") or way not in ("together", "alone"):
         sys.exit(__doc__)
-    if data == "real" and [choose_dataset(name) for name in REAL] != REAL:
+    if data == "real" and not all(map(is_present, REAL)):
         sys.exit(__doc__)
     each = {path.stem: [path.stem] for path in [find_notebook(name) for name in names] or lessons()}
     for label, chosen in ({"together": []} if way == "together" else each).items():
