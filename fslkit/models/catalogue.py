@@ -23,6 +23,7 @@ META = {  # the recipe of the methods that train through an inner loop, whose ep
     "quick": {"episodes": 250, "val_every": 125, "val_episodes": 50},
     "paper": {"episodes": 10_000, "phases": 5, "decay": 0.5, "val_every": 500, "val_episodes": 300},
 }
+READING = {"token_norm": True, "start": "live", "patch_norm": "picture", "gate_ratio": 1.0}  # see readings.md
 PLUS_RECIPE = {  # the backbone stays frozen at every profile
     "way": 20,
     "query": 2,
@@ -32,7 +33,7 @@ PLUS_RECIPE = {  # the backbone stays frozen at every profile
     "val_every": 50,
 }
 MODELS = {
-    "grcd": Entry("grcd.net.GRCDNet", SWIN | {"token_norm": True, "start": "backbone"}),
+    "grcd": Entry("grcd.net.GRCDNet", SWIN | READING),
     "grcd-plus": Entry("grcd.plus.GRCDPlus", SWIN, recipe=PLUS_RECIPE),
     "rrnet": Entry("rrnet.net.RRNet", CONV4_MAP),
     "bifrn": Entry("bifrn.BiFRN", CONV4_MAP),

@@ -61,20 +61,22 @@ def bilinear(grid, height, width):
 
 
 def test_eq_5_6_gate_and_upsampling():
-    gate, patches = shaken(SpatialGate(D, (2, 3), (5, 4))), torch.randn(6, D)
+    gate, patches = shaken(SpatialGate(D, 6, (2, 3), (5, 4))), torch.randn(6, D)
     coarse = [[1 / (1 + math.exp(-gate.mlp(patches[3 * y + x]))) for x in range(3)] for y in range(2)]
     assert_close(gate(patches[None])[0, :, 0], torch.tensor(bilinear(coarse, 5, 4)))
 
 
 @pytest.mark.parametrize("gated", [True, False])
-def test_eq_7_to_10_guidance_and_cross_attention(gated):
-    block = shaken(GRCBlock(D, HEADS, 16, SpatialGate(D, (2, 2), (3, 3)) if gated else None))
+@pytest.mark.parametrize("rescale", [True, False])
+def test_eq_7_to_10_guidance_and_cross_attention(gated, rescale):
+    block = shaken(GRCBlock(D, HEADS, 16, SpatialGate(D, 6, (2, 2), (3, 3)) if gated else None, rescale))
     x_global, x_detail = torch.randn(1, 5, D), torch.randn(1, 10, D)
     (c_g, *p_g), (c_d, *p_d) = block.global_block(x_global)[0], block.detail_block(x_detail)[0]
     weights = block.gate(torch.stack(p_g)[None])[0] if gated else [1] * 9
     p_d = [patch * weight for patch, weight in zip(p_d, weights)]
     new_global, new_detail = block(x_global, x_detail)
     assert_close(new_global[0], torch.stack([c_g + attend(block.g2d, [c_g], p_d)[0], *p_g]))
+    p_d = [patch / (torch.stack(p_d).square().mean().sqrt() if rescale else 1) for patch in p_d]
     assert_close(new_detail[0], torch.stack([c_d + attend(block.d2g, [c_d], p_g)[0], *p_d]))
 
 
@@ -100,25 +102,30 @@ def test_eq_11_to_15_igr(inductive, literal):
 
 
 @pytest.mark.parametrize("alpha", [0.0, 0.3, 1.0])
-@pytest.mark.parametrize("literal", [False, True])
-def test_eq_16_to_19_pdm(alpha, literal):
-    pdm = shaken(PDM(D, HEADS, 16, depth=2, alpha=alpha, literal=literal))
+@pytest.mark.parametrize("norm", ["picture", "layer", "none"])
+def test_eq_16_to_19_pdm(alpha, norm):
+    pdm = shaken(PDM(D, HEADS, 16, depth=2, alpha=alpha, norm=norm))
+
+    def encoded(image):
+        patches = pdm.encoder(image)
+        return patches / (patches.mean(0).square().mean().sqrt() if norm == "picture" else 1)
+
     support, query = torch.randn(5, 6, D), torch.randn(4, 6, D)
     expected = torch.zeros(4, 3)
     for label in range(3):
-        patches = [patch for image in support[label == LABELS] for patch in pdm.encoder(image)]
+        patches = [patch for image in support[label == LABELS] for patch in encoded(image)]
         prototype = sum(patches) / len(patches)
         for i, image in enumerate(query):
-            for patch in pdm.encoder(image):
+            for patch in encoded(image):
                 cos = patch @ prototype / (patch.norm() * prototype.norm())
-                euc = -((patch - prototype) ** 2).sum() / (1 if literal else D)
+                euc = -((patch - prototype) ** 2).sum() / (1 if norm == "none" else D)
                 expected[i, label] += (alpha * cos + (1 - alpha) * euc) / 6
     assert_close(pdm(pdm.summarise(support), LABELS, pdm.summarise(query)), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_alpha_can_change_a_ranking():
     """One class's patches point nearly the query's way but scatter. The other's are tight but further off."""
-    pdm = PDM(4, 1, 4, depth=0, alpha=0.0, literal=False)
+    pdm = PDM(4, 1, 4, depth=0, alpha=0.0, norm="layer")
     u, v, w = torch.tensor([[1.0, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
     support = pdm.summarise(
         torch.stack([torch.stack([u + 3 * v, u - 3 * v]), torch.stack([u + 0.5 * w] * 2)])

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fslkit.models.grcd.tokens import transformer_block
+from fslkit.models.grcd.tokens import scaled_together, transformer_block
 
 Grid = tuple[int, int]
 
@@ -12,10 +12,10 @@ Grid = tuple[int, int]
 class SpatialGate(nn.Module):
     """Global patches [B, Hg*Wg, D] -> a weight in 0..1 for each detail patch [B, Hd*Wd, 1]."""
 
-    def __init__(self, dim: int, global_grid: Grid, detail_grid: Grid) -> None:
+    def __init__(self, dim: int, hidden: int, global_grid: Grid, detail_grid: Grid) -> None:
         super().__init__()
         self.global_grid, self.detail_grid = global_grid, detail_grid
-        self.mlp = nn.Sequential(nn.Linear(dim, dim // 4), nn.GELU(), nn.Linear(dim // 4, 1))
+        self.mlp = nn.Sequential(nn.Linear(dim, hidden), nn.GELU(), nn.Linear(hidden, 1))
 
     def forward(self, p_global: Tensor) -> Tensor:
         gate = self.mlp(p_global).sigmoid().view(-1, 1, *self.global_grid)  # Eq. 5
@@ -23,13 +23,16 @@ class SpatialGate(nn.Module):
 
 
 class GRCBlock(nn.Module):
-    """Both branches in, both out, with their shapes unchanged. Without a gate, every patch passes whole."""
+    """Both branches in, both out, with their shapes unchanged. Without a gate, every patch passes whole.
 
-    def __init__(self, dim: int, heads: int, hidden: int, gate: SpatialGate | None) -> None:
+    Gates only shrink patches. `rescale` makes up for that, or the next block's output would swamp them.
+    """
+
+    def __init__(self, dim: int, heads: int, hidden: int, gate: SpatialGate | None, rescale: bool) -> None:
         super().__init__()
         self.global_block = transformer_block(dim, heads, hidden)
         self.detail_block = transformer_block(dim, heads, hidden)
-        self.gate = gate
+        self.gate, self.rescale = gate, rescale
         self.g2d = nn.MultiheadAttention(dim, heads, batch_first=True)
         self.d2g = nn.MultiheadAttention(dim, heads, batch_first=True)
 
@@ -41,4 +44,6 @@ class GRCBlock(nn.Module):
             p_d = p_d * self.gate(p_g)  # Eq. 7
         c_g = c_g + self.g2d(c_g, p_d, p_d)[0]  # Eq. 8
         c_d = c_d + self.d2g(c_d, p_g, p_g)[0]  # Eq. 9
+        if self.rescale:
+            p_d = scaled_together(p_d, p_d)
         return torch.cat([c_g, p_g], 1), torch.cat([c_d, p_d], 1)  # Eq. 10

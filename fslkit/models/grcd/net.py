@@ -13,12 +13,12 @@ from fslkit.models.base import FewShotModel, class_means, squared_distance
 from fslkit.models.grcd.grc import GRCBlock, SpatialGate
 from fslkit.models.grcd.igr import IGR
 from fslkit.models.grcd.pdm import PDM
-from fslkit.models.grcd.start import start_as_the_backbone
-from fslkit.models.grcd.tokens import Tokenizer
+from fslkit.models.grcd.start import start_as_the_backbone, start_idle
+from fslkit.models.grcd.tokens import Tokenizer, scaled_together
 
 VARIANTS = {"M1": (), "M2": ("grc",), "M3": ("grc", "pdm"), "M4": ("grc", "pdm", "igr")}
 SETTINGS_OF = {
-    "grc": ("blocks", "gate", "heads", "mlp_ratio"),
+    "grc": ("blocks", "gate", "gate_ratio", "heads", "mlp_ratio"),
     "pdm": ("patch_depth", "alpha"),
     "igr": ("iterations", "refine", "inductive"),
 }
@@ -46,30 +46,39 @@ class GRCDNet(FewShotModel):
         gate: bool = True,
         inductive: bool = False,
         literal: bool = False,
-        token_norm: bool = False,  # the catalogue's `grcd` turns this on...
-        start: str = "random",  # ...and sets this to "backbone"
+        token_norm: bool = False,  # the catalogue's `grcd` has other values for these four
+        start: str = "random",
+        patch_norm: str = "layer",
+        gate_ratio: float = 0.25,  # the width of a gate's MLP, as a share of D
     ) -> None:
         super().__init__(backbone)
         check_name("variant", variant, VARIANTS)
-        check_name("start", start, ["backbone", "random"])
+        check_name("start", start, ["live", "backbone", "random"])
+        check_name("patch_norm", patch_norm, ["picture", "layer"])
+        check_count(1, 4096, **{"gate_ratio times dim": int(gate_ratio * dim)})
         check_count(1, 64, blocks=blocks, iterations=iterations, patch_depth=patch_depth, mlp_ratio=mlp_ratio)
         check_count(4, 4096, dim=dim)
         check_count(1, dim, heads=heads)
         if dim % heads or not 0 <= alpha <= 1 or not tau > 0:
             raise FslkitError("GRCD-Net needs dim to be a multiple of heads, alpha in 0..1, and tau above 0.")
         parts, sizes = VARIANTS[variant], (dim, heads, mlp_ratio * dim)
-        self.tau, self.literal = tau, literal
+        self.tau, self.literal, self.patch_norm = tau, literal, patch_norm
         self.detail_tokens = Tokenizer(backbone.shapes[0], dim, "grc" in parts, token_norm)
         self.global_tokens = Tokenizer(backbone.shapes[1], dim, "grc" in parts, token_norm)
         grids = (self.global_tokens.grid, self.detail_tokens.grid)
         # Gates are drawn even if they are held open, so that the other layers start the same.
-        gates = [SpatialGate(dim, *grids) for _ in range(blocks if "grc" in parts else 0)]
-        self.grc = nn.ModuleList(GRCBlock(*sizes, one if gate else None) for one in gates)
-        self.pdm = PDM(*sizes, patch_depth, alpha, literal) if "pdm" in parts else None
+        gates = [
+            SpatialGate(dim, int(gate_ratio * dim), *grids) for _ in range(blocks if "grc" in parts else 0)
+        ]
+        rescale, norm = patch_norm == "picture", "none" if literal else patch_norm
+        self.grc = nn.ModuleList(GRCBlock(*sizes, one if gate else None, rescale) for one in gates)
+        self.pdm = PDM(*sizes, patch_depth, alpha, norm) if "pdm" in parts else None
         self.igr = IGR(*sizes, iterations, refine, inductive, literal) if "igr" in parts else None
         self.theta = nn.Parameter(torch.tensor(0.0))
-        if start == "backbone":
+        if start != "random":
             start_as_the_backbone(self)
+        if start == "backbone":
+            start_idle(self)
 
     @property
     def transductive(self) -> bool:  # type: ignore[override]
@@ -101,7 +110,7 @@ class GRCDNet(FewShotModel):
     def embed(self, maps: list[Tensor]) -> Tensor:
         """[B, 4, D]: F_g, then PDM's three means of F_p. Without PDM, [B, 2, D]: F_g and the mean patch."""
         f_g, f_p = self.extract(maps)
-        local = self._norm(f_p).mean(1, keepdim=True) if self.pdm is None else self.pdm.summarise(f_p)
+        local = self._mean_patch(f_p) if self.pdm is None else self.pdm.summarise(f_p)
         return torch.cat([self._norm(f_g)[:, None], local], 1)
 
     def vector(self, features: Tensor) -> Tensor:
@@ -122,6 +131,13 @@ class GRCDNet(FewShotModel):
 
     def _norm(self, tokens: Tensor) -> Tensor:
         return tokens if self.literal else F.layer_norm(tokens, tokens.shape[-1:])
+
+    def _mean_patch(self, f_p: Tensor) -> Tensor:
+        """[B, 1, D], scaled as PDM would scale it."""
+        if self.literal or self.patch_norm == "layer":
+            return self._norm(f_p).mean(1, keepdim=True)
+        mean = f_p.mean(1, keepdim=True)
+        return scaled_together(mean, mean)
 
     def _euclidean(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         distance = squared_distance(query, class_means(support, labels))

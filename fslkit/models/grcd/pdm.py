@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fslkit.models.base import class_means
-from fslkit.models.grcd.tokens import transformer_block
+from fslkit.models.grcd.tokens import scaled_together, transformer_block
 
 
 def three_means(p: Tensor) -> Tensor:
@@ -19,20 +19,26 @@ class PDM(nn.Module):
     Eq. 19 is averaged over the patches, and that average needs only three means of an image. So `summarise`
     reduces each image to those, once, and `forward` never sees a patch. The result is exact.
 
-    Patches are layer-normed and the squared distance is divided by D, unless `literal`.
+    `norm` scales the encoded patches: "picture" so that their mean has a fixed length, and "layer" so that
+    each has. The squared distance is then divided by D. "none" leaves both as the paper prints them.
     """
 
-    def __init__(self, dim: int, heads: int, hidden: int, depth: int, alpha: float, literal: bool) -> None:
+    def __init__(self, dim: int, heads: int, hidden: int, depth: int, alpha: float, norm: str) -> None:
         super().__init__()
-        self.alpha, self.literal = alpha, literal
+        self.alpha, self.norm = alpha, norm
         self.encoder = nn.Sequential(*(transformer_block(dim, heads, hidden) for _ in range(depth)))
-        if not literal:
+        if norm == "layer":
             self.encoder.append(nn.LayerNorm(dim))
+
+    def encode(self, patches: Tensor) -> Tensor:
+        """Algorithm 2, line 9: patches [B, M, D] -> [B, M, D]."""
+        p = self.encoder(patches)
+        p = p.to(torch.promote_types(p.dtype, torch.float32))
+        return scaled_together(p, p.mean(-2, keepdim=True)) if self.norm == "picture" else p
 
     def summarise(self, patches: Tensor) -> Tensor:
         """Patches [B, M, D] -> [B, 3, D]: the three means of the encoded patches."""
-        encoded = self.encoder(patches)
-        return three_means(encoded.to(torch.promote_types(encoded.dtype, torch.float32)))
+        return three_means(self.encode(patches))
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> Tensor:
         """Summaries [..., S, 3, D] and [..., Q, 3, D] -> M_p [..., Q, N]."""
@@ -41,4 +47,5 @@ class PDM(nn.Module):
         cos = mean_unit @ F.normalize(prototypes, dim=-1).mT  # Eq. 17
         lengths = mean_square.sum(-1, True) + prototypes.square().sum(-1, True).mT
         euc = 2 * mean @ prototypes.mT - lengths  # Eq. 18
-        return self.alpha * cos + (1 - self.alpha) * euc / (1 if self.literal else mean.shape[-1])  # Eq. 19
+        width = 1 if self.norm == "none" else mean.shape[-1]
+        return self.alpha * cos + (1 - self.alpha) * euc / width  # Eq. 19

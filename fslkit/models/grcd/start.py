@@ -5,8 +5,6 @@ from typing import Any
 import torch
 from torch import nn
 
-OPEN = 3.0  # the sigmoid of this is 0.95
-
 
 @torch.no_grad()
 def start_as_the_backbone(net: Any) -> None:
@@ -14,19 +12,31 @@ def start_as_the_backbone(net: Any) -> None:
     for tokenizer in (net.detail_tokens, net.global_tokens):  # an orthogonal projection keeps the angles
         nn.init.orthogonal_(tokenizer.project.weight)
         tokenizer.project.bias.zero_()
+    readers = [block.detail_block.self_attn for block in net.grc[1:]]  # of what D2G wrote a block earlier
     for part in filter(None, (net.grc, net.pdm, net.igr and net.igr.encoder)):
         for layer in part.modules():  # every residual branch starts by adding nothing
-            if isinstance(layer, nn.MultiheadAttention):
+            if layer in readers:  # or next to nothing, since at zero D2G would get no gradient
+                layer.out_proj.weight.mul_(0.1)
+            elif isinstance(layer, nn.MultiheadAttention):
                 at_zero(layer.out_proj)
             elif isinstance(layer, nn.TransformerEncoderLayer):
                 at_zero(layer.linear2)
+    for block in net.grc:
+        if block.gate:
+            block.gate.mlp[-1].bias.zero_()  # half open, where a sigmoid learns fastest
+    if net.grc:  # but for one, or the global CLS token would know nothing of the picture
+        _as_a_mean(net.grc[0].global_block.self_attn)
+
+
+@torch.no_grad()
+def start_idle(net: Any) -> None:
+    """Open the gates to 0.95, and give IGR a step of zero. Both then change nothing, and hardly learn."""
     if net.igr:
         at_zero(net.igr.norm_update)
     for block in net.grc:
+        at_zero(block.detail_block.self_attn.out_proj)
         if block.gate:
-            block.gate.mlp[-1].bias.fill_(OPEN)
-    if net.grc:  # but for one, or the global CLS token would know nothing of the picture
-        _as_a_mean(net.grc[0].global_block.self_attn)
+            block.gate.mlp[-1].bias.fill_(3.0)
 
 
 def at_zero(layer: nn.Module) -> nn.Module:

@@ -28,6 +28,14 @@ class Tokenizer(nn.Module):
         return tokens + self.positions
 
 
+def scaled_together(patches: Tensor, reference: Tensor) -> Tensor:
+    """Patches [B, M, D], all divided by one number a picture: the root mean square of `reference` [B, *, D].
+
+    A layer norm would bring each patch back to full length, and so undo the gate. This keeps their ratios.
+    """
+    return patches * (reference.square().mean((-2, -1), keepdim=True) + 1e-12).rsqrt()
+
+
 def transformer_block(dim: int, heads: int, hidden: int) -> nn.TransformerEncoderLayer:
     """x + MHSA(LN(x)), then x + MLP(LN(x))."""
     return nn.TransformerEncoderLayer(dim, heads, hidden, 0.0, "gelu", batch_first=True, norm_first=True)
