@@ -24,7 +24,7 @@ from fslkit.models.base import FewShotModel
 from fslkit.storage import cache_dir, digest, scratch_folder
 
 BATCH = 8  # images at a time, or 64 if they are tiny
-SMALL_SPLIT = 2000  # evaluation stores a frozen backbone's maps (0.45 MB an image for Swin-T) up to this size
+SMALL_SPLIT = 3000  # evaluation stores a frozen backbone's maps (0.45 MB an image for Swin-T) up to this size
 Compute = Callable[[range], list[Tensor]]  # image indices -> tensors with a row for each
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,31 @@ from pydantic import TypeAdapter
 from torch import Tensor
 from typing_extensions import TypedDict
 
+from fslkit.analysis.gates import gate_product, gates_of, shuffled, with_gates
 from fslkit.analysis.saliency import eigen_cam, grad_cam, grcd_maps
 from fslkit.bars import tqdm
 from fslkit.data.episodes import sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import environment
+from fslkit.evaluation import evaluate
 from fslkit.models.base import FewShotModel
 from fslkit.models.grcd.net import GRCDNet
-from fslkit.models.grcd.plus import GRCDPlus
 from fslkit.models.registry import assemble
 from fslkit.records import Environment, check_format, checked, damaged, read_json
-from fslkit.results import interval
+from fslkit.results import interval, paired
 from fslkit.runs import Run
 
 FORMAT = 1
 KINDS = ("trained", "untrained", "uniform", "centre prior")
+
+
+class Shuffling(TypedDict):
+    """The 5-way 1-shot accuracy, and its paired change when the gates' positions are shuffled."""
+
+    accuracy: float
+    change: float
+    ci95: float
 
 
 class Shares(TypedDict):
@@ -45,6 +54,7 @@ class Shares(TypedDict):
     training: dict[str, Any]
     environment: Environment
     shares: dict[str, str]  # each of KINDS -> every episode's percentage, with spaces between
+    shuffling: NotRequired[Shuffling]  # for gates
 
 
 def object_share(maps: Tensor, masks: Tensor) -> Tensor:
@@ -77,11 +87,10 @@ def measure(model: FewShotModel, images: ImageSet, episodes: int) -> dict[str, n
             "Eigen-CAM": eigen_cam(model, pictures),
             "Grad-CAM": grad_cam(model, pictures, support, labels, episode.query_labels),
         }
-        if isinstance(model, GRCDNet):
+        if isinstance(model, GRCDNet) and gates_of(model) and model.pdm is not None:
             maps |= grcd_maps(model, pictures, support, labels)
-        if isinstance(model, GRCDPlus) and model.gate is not None:
-            with torch.no_grad():
-                maps["gate"] = model.gate(model.backbone(pictures)[1])[:, 0]
+        elif gates_of(model):
+            maps["gates"] = gate_product(model, model.backbone(pictures))
         shares.append({name: object_share(values, masks) for name, values in maps.items()})
     return {name: torch.cat([one[name] for one in shares]).numpy() for name in shares[0]}
 
@@ -91,7 +100,7 @@ def background_records(run: Run, images: ImageSet, episodes: int) -> list[Shares
     before = assemble(run.model.name, run.model.settings, None, run.config["seed"], pretrained=True)
     trained, untrained = (measure(model, images, episodes) for model in (run.model, before))
     priors = {name: trained.pop(name) for name in ("uniform", "centre prior")}
-    return [
+    records = [
         Shares(
             format=FORMAT,
             model=run.model.name,
@@ -111,6 +120,12 @@ def background_records(run: Run, images: ImageSet, episodes: int) -> list[Shares
         )
         for name, values in trained.items()
     ]
+    for record in records:
+        if record["map"] == "gates":
+            learned = evaluate(run.model, images)
+            gap = paired(with_gates(run.model, images, shuffled), learned)
+            record["shuffling"] = Shuffling(accuracy=learned.accuracy, change=gap.difference, ci95=gap.ci95)
+    return records
 
 
 def read_background(path: Path) -> list[Shares]:
@@ -133,5 +148,7 @@ def share_table(records: Iterable[Shares]) -> pd.DataFrame:
         for kind in ("uniform", "centre prior", "untrained"):
             gap = shares["trained"] - shares[kind]
             row[f"minus {kind}"] = f"{gap.mean():+.1f} ± {interval(gap):.1f}"
+        gates = record.get("shuffling")
+        row["accuracy if shuffled"] = f"{gates['change']:+.1f} ± {gates['ci95']:.1f}" if gates else ""
         rows[f"{record['model']}: {record['map']}"] = row
     return pd.DataFrame.from_dict(rows, "index")

@@ -11,6 +11,7 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
+from fslkit.analysis.gates import gate_product
 from fslkit.analysis.inspection import watch
 from fslkit.errors import FslkitError
 from fslkit.models.base import FewShotModel, to_tokens
@@ -31,16 +32,16 @@ def grcd_maps(model: GRCDNet, pictures: Tensor, support: Tensor, labels: Tensor)
     if model.pdm is None or blocks[0].gate is None:
         raise FslkitError("These maps need a GRCD-Net with gates and PDM: the variant M3 or M4.")
     first, last = blocks[0], blocks[-1]
-    watched = (first.detail_block, first.g2d, last.g2d, model.pdm.encoder)
-    with watch(*watched, *(block.gate for block in blocks)) as (detail, g2d, guided, encoder, *gates):
-        model.encode(pictures)
+    backbone_maps = model.backbone(pictures)
+    with watch(first.detail_block, first.g2d, last.g2d) as (detail, g2d, guided):
+        _, f_p = model.extract(backbone_maps)
     ungated = detail.output[:, 1:]
-    each_patch = three_means(encoder.output.flatten(0, 1)[:, None])  # as an image of one patch
+    each_patch = three_means(model.pdm.encode(f_p).flatten(0, 1)[:, None])  # as an image of one patch
     scores = model.pdm(support[:, 1:], labels, each_patch).unflatten(0, (len(pictures), -1))  # [B, M, N]
     best = scores.take_along_dim(scores.mean(1, keepdim=True).argmax(2, keepdim=True), 2)[..., 0]
     maps = {
         "before guidance": first.g2d(g2d.inputs[0], ungated, ungated)[1],
-        "gates": torch.stack([gate.output for gate in gates]).prod(0),
+        "gates": gate_product(model, backbone_maps),
         "guided attention": guided.output[1],
         "fine-grained saliency": (best - scores.mean(2)).relu(),
     }

@@ -89,9 +89,11 @@ def background(
     ] = "airfields",
     profile: options.Profile = "quick",
     episodes: Annotated[int, Option(help="Each has five query pictures.")] = 40,
+    split: options.Split = "test",
     json: options.Json = None,
 ) -> None:
-    """Measure how much of each saliency map lies on the object."""
+    """Measure how much of each saliency map lies on the object, and what shuffling a model's gates costs."""
+    check_name("split", split, ["train", "val", "test"])
     check_count(2, 100_000, episodes=episodes)
     load = options.dataset(dataset, profile)
     if missing := [run for run in runs if not run_folder(run).is_dir()]:
@@ -102,7 +104,7 @@ def background(
 
     if json is not None:
         check_output(json, "a record of `fslkit background`", lambda file: bool(read_background(file)))
-    images, loaded = load().test, [load_run(run) for run in runs]
+    images, loaded = getattr(load(), split), [load_run(run) for run in runs]
     if len({run.model.name for run in loaded}) < len(loaded):
         raise FslkitError("The table has a row for each model. Measure two runs of one model separately.")
     records = [record for run in loaded for record in background_records(run, images, episodes)]

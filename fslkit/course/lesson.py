@@ -54,10 +54,17 @@ class Lesson:
 
     @staticmethod
     def thinned(data: Dataset) -> Dataset:
-        """At `quick`: about 250 pictures a split, at least 10 a class, and 5 queries."""
+        """At `quick`: about 250 pictures a split, at least 10 a class, and 5 queries.
+
+        A split with twice the classes that a lesson needs, as CUB has, keeps every second one.
+        """
         if data.profile.name != "quick":
             return data
-        return replace(data, profile=replace(data.profile, images=250, per_class=10, query=5))
+        splits = {
+            split: classes[:: max(1, len(classes) // (50 if split == "train" else 25))]
+            for split, classes in data.splits.items()
+        }
+        return replace(data, splits=splits, profile=replace(data.profile, images=250, per_class=10, query=5))
 
     def trained(self, model: str, seed: int = 0) -> Run:
         """The kit's own run of a model on this dataset. Another dataset, seed or recipe is trained now."""

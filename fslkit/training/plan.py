@@ -161,7 +161,7 @@ def is_over(folder: Path, config: Config, probe: Probe) -> bool:
     """Has this very run ended here? A folder that holds another is refused."""
     if not (info := existing_run(folder)):
         return False
-    if info["config"]["model"] == config["model"] and info["format"] == 1:
+    if info["config"]["model"] == config["model"]:
         info["config"]["settings"] = completed(config["model"], info["config"]["settings"])
     decisive = [name for name in config if name != "changes"]  # those are in the recipe
     if different := [name for name in decisive if info["config"].get(name) != config.get(name)]:

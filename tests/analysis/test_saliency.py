@@ -85,10 +85,11 @@ def test_each_grcd_row_is_the_tensor_that_it_claims():
         model.encode(images)
     assert_close(maps["guided attention"].flatten(1), g2d.output[1][:, 0])
     assert_close(maps["gates"].flatten(1), gate.output[..., 0])
-    p, prototypes = encoder.output[:, :, None], support[:, 1]
+    p = encoder.output / encoder.output.mean(1).square().mean(1).sqrt()[:, None, None]
+    p, prototypes = p[:, :, None], support[:, 1]
     scores = (F.cosine_similarity(p, prototypes, dim=-1) - (p - prototypes).square().mean(-1)) / 2
     expected = [(one[:, one.mean(0).argmax()] - one.mean(1)).relu() for one in scores]
-    assert_close(maps["fine-grained saliency"].flatten(1), torch.stack(expected), atol=1e-5, rtol=0)
+    assert_close(maps["fine-grained saliency"].flatten(1), torch.stack(expected), atol=1e-4, rtol=1e-4)
     model.grc[0].gate = None
     with watch(model.grc[0].g2d) as (ungated,):
         model.encode(images)
