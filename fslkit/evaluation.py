@@ -132,6 +132,8 @@ def evaluate(
         settings=settings,
         environment=environment(),
     )
+    if images.copy:
+        facts["copy"] = images.copy
     if images.former_fingerprint:
         facts["former_fingerprint"] = images.former_fingerprint
     if isinstance(scorer, Transductive):

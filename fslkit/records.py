@@ -109,6 +109,7 @@ class Outcome(TypedDict):
     calibrations: list[Fitted]
     seconds: float
     history: list[Row]
+    copy: NotRequired[str]  # words on which copy of the benchmark it trained on
 
 
 class Training(Setup, Outcome):
@@ -137,7 +138,7 @@ class Facts(TypedDict):
     transduction: NotRequired[str]  # the wrapper's name, if there was one
     training: NotRequired[Training]  # absent for a model that was not trained
     dataset: str
-    copy: NotRequired[str]  # the user's words on which copy of the dataset this is
+    copy: NotRequired[str]  # words on which copy of the dataset this is
     split: str
     profile: str
     partial: bool

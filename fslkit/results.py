@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.special import stdtrit
 
+from fslkit.data.copies import ORIGINAL
 from fslkit.data.names import DRAWN
 from fslkit.errors import FslkitError, check_type
 from fslkit.migrations import result_from_format_1
@@ -61,7 +62,22 @@ class Result:
             "partial copy": facts["partial"],
             "class list unconfirmed": not facts["split_confirmed"],
         }
-        return [note for note in holds if holds[note]]
+        return [note for note in holds if holds[note]] + self.copy_notes
+
+    @property
+    def copy_notes(self) -> list[str]:
+        """What was said of the copies of the data that it was tested and trained on, unless original."""
+        tested = self.facts.get("copy", "")
+        trained = self.facts["training"].get("copy", tested) if "training" in self.facts else tested
+        notes = [tested] if tested not in ("", ORIGINAL) else []
+        if trained not in (tested, ORIGINAL):
+            notes.append(f"training pictures {trained}")
+        return notes
+
+    @property
+    def on_original_data(self) -> bool:
+        """Is it known to be from the benchmark's own files, and from all of them?"""
+        return self.facts.get("copy") == ORIGINAL and not self.facts["partial"] and not self.copy_notes
 
     def __repr__(self) -> str:
         facts = self.facts

@@ -1,5 +1,6 @@
 """The papers' published figures beside ours. Ours come from result records, and from nothing else."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 
 from fslkit.analysis.tables import Estimate
 from fslkit.data.cards import load_card
+from fslkit.data.copies import ORIGINAL
 from fslkit.errors import FslkitError
 from fslkit.migrations import FORMAT_1_RECIPE
 from fslkit.models.catalogue import lookup, run_folder
@@ -22,6 +24,7 @@ METHODS = {"GRCD-Net": "grcd", "RR-Net": "rrnet", "BiFRN": "bifrn", "FRN": "frn"
 BACKBONES = {"Swin-T": "swin", "Conv-4": "conv4", "ResNet-12": "resnet12"}
 FROZEN = ("frozen-swin", "frozen-dinov2")
 NOT_RUN = "not run"
+EASIER_IF_CROPPED = ("dogs",)  # a dog is a small part of many photos, so a cropped copy is another task
 
 
 def published(name: str = "accuracy") -> pd.DataFrame:
@@ -72,13 +75,26 @@ def _images_seen(facts: Facts) -> int:
     return episodes * recipe["way"] * (shots + 2 * recipe["query"]) // 2
 
 
+def is_cropped(result: Result) -> bool:
+    return bool(re.search(r"(?<!not )\bcropped", " ".join(result.copy_notes).lower()))
+
+
+def copy_of(result: Result) -> str:
+    """In words, the copy of the dataset that a result is from."""
+    if result.on_original_data:
+        return ORIGINAL
+    notes = ["partial"] if result.facts["partial"] else []
+    return ", ".join(notes + result.copy_notes) or "not described"
+
+
 def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, shot: int) -> Result | None:
     """The record for one cell: the model as published, on test classes, and never a smoke or diverged run.
 
     Of several, the one with the most training and then the most test images. Accuracy plays no part.
     """
 
-    def fits(facts: Facts) -> bool:
+    def fits(result: Result) -> bool:
+        facts = result.facts
         cell = (facts["model"], facts["dataset"], facts["shot"], facts["way"], facts["split"])
         training = facts.get("training")
         sound = (
@@ -93,20 +109,21 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
             and "transduction" not in facts
             and (facts["query"], facts["framing"]) == (load_card(dataset).query, load_card(dataset).framing)
             and facts["settings"]["backbone"] == backbone
-            and set(_changed(facts)) <= {"backbone", "start", "token_norm"}  # each is a reading of the paper
+            and set(_changed(facts)) <= {"backbone"}
+            and not (dataset in EASIER_IF_CROPPED and is_cropped(result))
         )
 
     def rank(result: Result) -> tuple:
         facts = result.facts
-        whole, original = not facts["partial"], "original" in facts.get("copy", "")
+        whole, original = not facts["partial"], result.on_original_data
         seed = facts["training"]["seed"] if "training" in facts else 0
         return _images_seen(facts), whole, facts["images"], original, facts["episodes"], -seed
 
-    return max((result for result in results if fits(result.facts)), key=rank, default=None)
+    return max(filter(fits, results), key=rank, default=None)
 
 
 def _figure(result: Result | None) -> Estimate | str:
-    return Estimate.of(result.accuracy, result.ci95, result.facts["partial"]) if result else NOT_RUN
+    return Estimate.of(result.accuracy, result.ci95, not result.on_original_data) if result else NOT_RUN
 
 
 def cells(paper: str) -> pd.DataFrame:
@@ -117,7 +134,7 @@ def cells(paper: str) -> pd.DataFrame:
 
 
 def comparison(paper: str, results: list[Result]) -> pd.DataFrame:
-    """A row for each cell. A star marks a partial copy of the dataset."""
+    """A row for each cell. A star marks a figure that is not known to be from all the original files."""
     rows = []
     for cell in cells(paper).itertuples():
         ours = pick(results, METHODS[cell.method], BACKBONES[cell.backbone], cell.dataset, cell.shot)
@@ -194,8 +211,8 @@ def provenance(results: list[Result]) -> pd.DataFrame:
     rows = []
     for result in filter(None, (pick(results, *cell) for cell in wanted)):
         facts = result.facts
-        notes = [facts.get("copy"), "partial" if facts["partial"] else ""]
-        notes += [
+        notes = [
+            copy_of(result),
             "" if facts["split_confirmed"] else "class list unconfirmed",
             f"{facts['images']} test images",
         ]

@@ -42,6 +42,7 @@ def _is_done(cell: Cell, results: list[Result]) -> bool:
         and training["profile"] == "paper"
         and training["changes"].keys() <= {"chunk"}  # which only saves memory
         and not result.facts["partial"]
+        and not ledger.is_cropped(result)
     ]
     return all(ledger.pick(in_full, *cell, shot) for shot in (1, 5))
 

@@ -22,7 +22,7 @@ class Estimate(str):
 
     value: float
     ci95: float
-    partial: bool  # is it from a partial copy of the dataset? A star marks that.
+    partial: bool  # is its data anything but all of the original files? A star marks that.
 
     @classmethod
     def of(cls, value: float, ci95: float, partial: bool = False) -> "Estimate":

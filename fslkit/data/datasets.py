@@ -8,6 +8,7 @@ from typing import Any
 
 from fslkit.data import airfields, glyphs
 from fslkit.data.cards import Card, Splits, load_card
+from fslkit.data.copies import described_copy
 from fslkit.data.drawn import draw_airfields, draw_glyphs
 from fslkit.data.fingerprints import distinct
 from fslkit.data.folders import Files
@@ -41,6 +42,7 @@ class Dataset:
     wording: Callable[[str], str] = str
     quarter_turns: bool = False  # does each quarter turn of a class count as a new class?
     held_out: bool = False  # leave out of a split any picture that a later split has too
+    copy: str = ""  # words on which copy of a benchmark this is
 
     def __post_init__(self) -> None:
         check_name("framing", self.framing, ["crop", "whole"])
@@ -87,6 +89,7 @@ class Dataset:
             flips=self.flips,
             recipe=self.recipe,
             wording=self.wording,
+            copy=self.copy,
         )
         # A profile that keeps only a few classes gets different characters, and not one character's turns.
         return images.with_quarter_turns() if self.quarter_turns and not profile.classes else images
@@ -133,7 +136,8 @@ def _named(name: str, budget: Profile) -> Dataset:
         raise FslkitError(f"{name} needs {' and '.join(card.annotations)} in {dataset_folder(card.name)}.")
     data = _by_card(name, budget, files, card)
     lacking = sum(map(len, found.values())) < card.images
-    return replace(data, partial=lacking, prepare=replace(data.prepare, boxes=boxes))
+    copy = described_copy(dataset_folder(card.name))
+    return replace(data, partial=lacking, copy=copy, prepare=replace(data.prepare, boxes=boxes))
 
 
 def _by_card(name: str, budget: Profile, files: Files, card: Card) -> Dataset:

@@ -81,6 +81,7 @@ class ImageSet:
     wording: Callable[[str], str] = str  # a class -> its name in words. A user's own serve as they are.
     turns: Sequence[int] = ()  # for each class, the quarter turns that its pictures get, anticlockwise
     cut_from: tuple["ImageSet", int] | None = None  # what `first` was called on, and with which count
+    copy: str = ""  # words on which copy of a benchmark this is
 
     def __len__(self) -> int:
         return len(self.paths)

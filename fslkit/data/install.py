@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from fslkit.bars import tqdm
 from fslkit.data.cards import Card
+from fslkit.data.copies import NOTE, ORIGINAL, describe_copy
 from fslkit.data.layouts import find_pictures, unpack_cifar
 from fslkit.data.places import dataset_folder, is_present
 from fslkit.errors import FslkitError
@@ -38,6 +39,7 @@ def install(card: Card, source: Path | None = None) -> None:
 
 def _fill(card: Card, source: Path | None, target: Path) -> None:
     with scratch_folder(target.parent) as scratch:
+        verified = source is None
         if source is None:
             source = [_download(card, url, scratch) for url in card.downloads][0]
         roots = [_opened(card, part, scratch / str(n)) for n, part in enumerate(_parts(card, source))]
@@ -49,8 +51,18 @@ def _fill(card: Card, source: Path | None, target: Path) -> None:
                     copy = folder / path.relative_to(root.parent)
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(path, copy)
+            if verified:
+                describe_copy(folder, ORIGINAL)
             if target.is_dir():
-                target.rmdir()
+                _take_over(target, folder)
+
+
+def _take_over(old: Path, new: Path) -> None:
+    """`old` has no pictures, but may have hidden files such as .DS_Store. Those move, and it is removed."""
+    for hidden in list(old.iterdir()):
+        if hidden.name != NOTE and not (new / hidden.name).exists():
+            hidden.rename(new / hidden.name)
+    shutil.rmtree(old)
 
 
 def _parts(card: Card, source: Path) -> list[Path]:

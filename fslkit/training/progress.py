@@ -40,7 +40,7 @@ class Checkpoint(TypedDict):
 class Progress:
     def __init__(self, plan: Plan, config: Config, probe: Probe, folder: Path, engine: Engine) -> None:
         self.model, self.recipe, self.engine, self.folder = plan.model, plan.recipe, engine, folder
-        self.config, self.probe = config, probe
+        self.config, self.probe, self.copy = config, probe, plan.data.copy
         self.val = plan.data.val.first(
             max(self.recipe.val_per_class, self.recipe.val_shot + self.recipe.val_query)
         )
@@ -127,6 +127,8 @@ class Progress:
                 seconds=state["seconds"],
                 history=state["history"],
             )
+            if self.copy:
+                outcome["copy"] = self.copy
             info = RunFile(format=runs.FORMAT, config=self.config, outcome=outcome, probe=self.probe)
             if over and runs.is_users_own(self.model):
                 info["answers"] = answers_probe(self.model)

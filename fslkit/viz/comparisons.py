@@ -81,7 +81,7 @@ def published_points(table: pd.DataFrame) -> Figure:
             mean, error = [cell.value for cell in cells], [cell.ci95 for cell in cells]
             panel.errorbar(mean, places + 0.3 * offset, xerr=error, fmt=style, markersize=4, label=column)
             partial |= [cell.partial for cell in cells]
-        panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (partial copy)", ""))
+        panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (not the original files)", ""))
         panel.set(title=f"5-way {shot}-shot", xlabel=ACCURACY)
     legend_above(figure, axes[0])
     return figure
