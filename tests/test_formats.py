@@ -14,6 +14,7 @@ import torch
 from safetensors.torch import save_file
 
 from fslkit import FslkitError, build, evaluate, load_dataset, load_run, paired, train
+from fslkit.models.registry import rebuild
 from fslkit.recipes import Recipe
 from fslkit.results import read_results, write_results
 
@@ -27,7 +28,7 @@ def drawn(name, shape):
 
 def logits_of_a_stored_run(model, settings, folder):
     weights = {}
-    for name, value in build(model, pretrained=False, **settings).state_dict().items():
+    for name, value in rebuild(model, settings).state_dict().items():
         noise = drawn(name, value.shape) - 0.5
         if value.ndim > 1:
             weights[name] = noise * (24 / value[0].numel()) ** 0.5
