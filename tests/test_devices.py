@@ -6,7 +6,7 @@ import torch
 from fslkit import FslkitError, evaluate, train
 from fslkit.devices import chosen_device
 from fslkit.models import frn
-from fslkit.models.speed import fast_layout
+from fslkit.models.speed.blocks import fast_layout
 
 
 @pytest.fixture

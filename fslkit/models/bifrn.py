@@ -1,14 +1,13 @@
 """Bi-directional Feature Reconstruction Networks (Wu et al. 2023)."""
 
 import torch
-import torch.nn.functional as F
 from timm.models.vision_transformer import init_weights_vit_timm
 from torch import Tensor, nn
 
 from fslkit.errors import FslkitError
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel, class_means, class_pools, to_tokens
-from fslkit.models.speed import cache_sized
+from fslkit.models.speed.attention import by_few_groups, dropout
 
 
 def sinusoids(count: int, channels: int) -> Tensor:
@@ -23,9 +22,9 @@ class SelfReconstruction(nn.Module):
 
     positions: Tensor
 
-    def __init__(self, count: int, channels: int, dropout: float, sigmoid: bool = False) -> None:
+    def __init__(self, count: int, channels: int, sigmoid: bool = False) -> None:
         super().__init__()
-        self.dropout, self.sigmoid = dropout, sigmoid
+        self.sigmoid = sigmoid
         self.register_buffer("positions", sinusoids(count, channels), persistent=False)
         self.norm_in, self.norm_mid, self.norm_out = (nn.LayerNorm(channels) for _ in range(3))
         self.qkv = nn.Linear(channels, 3 * channels, bias=False)
@@ -38,9 +37,7 @@ class SelfReconstruction(nn.Module):
         x = tokens + self.positions
         q, k, v = self.qkv(self.norm_in(x)).chunk(3, -1)
         match = q @ k.mT / q.shape[-1] ** 0.5  # [B, M, M]
-        attention = F.dropout(
-            match.sigmoid() if self.sigmoid else match.softmax(-1), self.dropout, self.training
-        )
+        attention = match.sigmoid() if self.sigmoid else match.softmax(-1)
         x = self.norm_mid(x + self.project(attention @ v))
         return self.norm_out(x + self.mlp(x))
 
@@ -65,7 +62,7 @@ class MutualReconstruction(nn.Module):
         match = (k.flatten(-3, -2) @ q.mT).unflatten(-2, k.shape[-3:-1])  # [..., G, R, T]
         if real is not None:
             match = match.masked_fill(~real[..., None], -torch.inf)
-        return F.dropout(match.softmax(-2), self.dropout, self.training).mT @ v
+        return dropout(match.softmax(-2), self.dropout, self.training).mT @ v
 
     def rebuild(self, targets: Tensor, sources: Tensor, real: Tensor | None = None) -> Tensor:
         """Rebuild images [..., A, M, C] from each group of tokens [..., G, R, C] -> errors [..., G, A, M].
@@ -75,12 +72,13 @@ class MutualReconstruction(nn.Module):
         tokens = targets.flatten(-3, -2)  # [..., A*M, C]
         q, _, value = self.qkv(tokens).chunk(3, -1)
         _, k, v = self.qkv(sources).chunk(3, -1)
-        q, errors = q / q.shape[-1] ** 0.5, []
-        for few in cache_sized(tokens, groups=k.shape[-3]):
-            mask = None if real is None or real.all() else real[..., few, :]
-            rebuilt = self.attend(q, k[..., few, :, :], v[..., few, :, :], mask)
-            errors.append(self.error(rebuilt.sub_(value.unsqueeze(-3)), tokens.unsqueeze(-3)))
-        return torch.cat(errors, -2).unflatten(-1, targets.shape[-3:-1])
+        q = q / q.shape[-1] ** 0.5
+
+        def errors(k: Tensor, v: Tensor, real: Tensor | None) -> Tensor:
+            residual = self.attend(q, k, v, real).sub_(value.unsqueeze(-3))  # V_hat - V
+            return self.error(residual, tokens.unsqueeze(-3))
+
+        return by_few_groups(errors, k, v, real, tokens.numel()).unflatten(-1, targets.shape[-3:-1])
 
     def forward(self, support: Tensor, support_labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
         """Each token's error: the support's [..., Q, S, M] and the query's [..., N, Q, M]."""
@@ -95,7 +93,7 @@ class BiFRN(FewShotModel):
         if not 0 <= dropout < 1:
             raise FslkitError(f"dropout must be at least 0 and below 1, not {dropout}.")
         channels, height, width = backbone.shapes[-1]
-        self.fsrm = SelfReconstruction(height * width, channels, dropout)
+        self.fsrm = SelfReconstruction(height * width, channels)
         self.fmrm = MutualReconstruction(channels, dropout)
         self.w_support = nn.Parameter(torch.tensor(0.5))
         self.w_query = nn.Parameter(torch.tensor(0.5))

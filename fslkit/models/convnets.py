@@ -7,7 +7,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from fslkit.models.backbones import Backbone
-from fslkit.models.speed import fast_layout
+from fslkit.models.speed.blocks import fast_layout, first_block
 
 
 def conv_block(inputs: int, outputs: int) -> nn.Sequential:
@@ -53,10 +53,10 @@ class ConvNet(Backbone):
         self.flat = name == "conv4"
 
     def maps(self, normalised: Tensor) -> list[Tensor]:
-        x, maps = fast_layout(normalised), []
-        for block in self.blocks:
-            x = block(x)
-            maps.append(x)
+        first, *later = self.blocks
+        maps = [first_block(first, fast_layout(normalised))]
+        for block in later:
+            maps.append(block(maps[-1]))
         return [maps[index] for index in self.indices or [-1]]
 
     def vector(self, feature_map: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Feature Map Reconstruction Networks (Wertheimer et al. 2021)."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fslkit.models.backbones import Backbone
@@ -27,12 +26,14 @@ def ridge_projection(pool: Tensor, ridge: Tensor) -> Tensor:
     return solve(gram + damping, gram)
 
 
-def overlap(pools: Tensor, real: Tensor) -> Tensor:
-    """The mean squared cosine between tokens of different classes. Pools [..., N, R, C], real [..., N, R]."""
-    unit = F.normalize(pools, dim=-1)
-    grams, counts = unit.mT @ unit, real.sum(-1)  # the sum over pairs of classes i, j is <gram_i, gram_j>
-    total = grams.sum(-3).square().sum((-2, -1)) - grams.square().sum((-3, -2, -1))
-    return (total / (counts.sum(-1).square() - counts.square().sum(-1))).mean()
+def overlap(pools: Tensor) -> Tensor:
+    """Pools [N, R, C] -> the sum of |S_i S_j^T|^2 over the pairs of classes i < j.
+
+    As in FRN's code, all the pools are first divided by one number: their joint length.
+    """
+    pools = pools / pools.norm()
+    grams = pools.mT @ pools  # |S_i S_j^T|^2 is the dot product of gram i and gram j
+    return (grams.sum(0).square().sum() - grams.square().sum()) / 2
 
 
 class FRN(FewShotModel):
@@ -63,4 +64,4 @@ class FRN(FewShotModel):
 
     def penalty(self, support: Tensor, support_labels: Tensor) -> Tensor:
         """The auxiliary loss, which pushes the classes' tokens apart."""
-        return self.orthogonality * overlap(*class_pools(support, support_labels))
+        return self.orthogonality * overlap(class_pools(support, support_labels)[0])

@@ -75,9 +75,9 @@ def test_frn_solves_the_smaller_system(shape, monkeypatch):
 def test_frn_penalises_overlap_between_classes_in_training_only():
     model, support = small("frn"), torch.randn(6, 2, 5)
     tokens = [(token, label) for image, label in zip(support, LABELS) for token in image]
-    pairs = [F.cosine_similarity(a, b, 0) ** 2 for a, i in tokens for b, j in tokens if i != j]
-    assert_close(overlap(*class_pools(support, LABELS)), sum(pairs) / len(pairs))
-    assert_close(model.penalty(support, LABELS), 0.03 * sum(pairs) / len(pairs))
+    pairs = [(a @ b / support.square().sum()) ** 2 for a, i in tokens for b, j in tokens if i < j]
+    assert_close(overlap(class_pools(support, LABELS)[0]), sum(pairs))
+    assert_close(model.penalty(support, LABELS), 0.03 * sum(pairs))
     pictures = torch.rand(6, 3, 32, 32)
     loss, logits = model.loss(pictures, LABELS, pictures, LABELS)
     assert_close(loss - F.cross_entropy(logits, LABELS), model.penalty(model.encode(pictures), LABELS))

@@ -13,7 +13,6 @@ from fslkit.models.bifrn import SelfReconstruction
 from fslkit.models.rrnet.casa import CASA, CBAM, SimAM
 from fslkit.models.rrnet.feam import FEAM
 from fslkit.models.rrnet.iaff import IAFF, MSCAM
-from fslkit.models.speed import NarrowBatchNorm
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +97,7 @@ def test_iaff_blends_twice():
 
 @pytest.mark.parametrize("sigmoid", [False, True])
 def test_eq_3_4_self_reconstruction(sigmoid):
-    block, tokens = shaken(SelfReconstruction(3, 4, 0.1, sigmoid)), torch.randn(3, 4)
+    block, tokens = shaken(SelfReconstruction(3, 4, sigmoid)), torch.randn(3, 4)
     z = tokens + block.positions
     q, k, v = (block.norm_in(z) @ weight.T for weight in block.qkv.weight.chunk(3))
     for i in range(3):
@@ -150,17 +149,3 @@ def test_each_switch_changes_the_model_by_itself():
         assert model.cacheable != feam
         outputs.add(tuple(model(*episode).flatten().tolist()))
     assert len(outputs) == 8
-
-
-@pytest.mark.parametrize("shape", [(3, 8, 5, 7), (2, 3, 1, 4), (1, 1, 6, 1)])
-@torch.enable_grad()
-def test_the_narrow_batch_norm_trains_as_torch_s_does(shape):
-    ours, theirs = shaken(NarrowBatchNorm(shape[1]).requires_grad_(False)), torch.nn.BatchNorm2d(shape[1])
-    theirs.load_state_dict(ours.requires_grad_().train().state_dict())
-    x, pull = (3 + torch.randn(shape)).requires_grad_(), torch.randn(shape)
-
-    def outcome(norm):
-        y = norm(x)
-        return y, torch.autograd.grad(y, [x, *norm.parameters()], pull), norm.state_dict()
-
-    assert_close(outcome(ours), outcome(theirs), atol=1e-4, rtol=1e-4)

@@ -1,16 +1,15 @@
 """The Feature Enhancement Attention Module (Eq. 1), which works on the image, before the backbone."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fslkit.models.speed import NarrowBatchNorm, channel_means, fast_layout, scale_channels
+from fslkit.models.speed.narrow import NarrowBatchNorm
 
 
 def conv(inputs: int, outputs: int, kernel: int | tuple[int, int], dilation: int = 1) -> nn.Sequential:
     """Convolution, BatchNorm and ReLU, keeping the grid."""
     layer = nn.Conv2d(inputs, outputs, kernel, padding="same", dilation=dilation, bias=False)
-    return nn.Sequential(layer, NarrowBatchNorm(outputs), nn.ReLU())
+    return nn.Sequential(layer, NarrowBatchNorm(outputs), nn.ReLU(inplace=True))
 
 
 class FEAM(nn.Module):
@@ -33,20 +32,8 @@ class FEAM(nn.Module):
             nn.init.zeros_(self.pointwise.weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Eq. 1: X = adapt(shortcut(x) + pointwise(depthwise(gate * Cat(x1, x2, x3)))).
-
-        Those four convolutions are linear, so their weights are multiplied first. That gives the same
-        values, and spares several passes over full-size maps.
-        """
-        x = fast_layout(x)
-        branches = [self.branch1(x), self.branch2(x), self.branch3(x)]  # x1, x2, x3, each [B, w, H, W]
-        means = torch.cat([channel_means(branch) for branch in branches], 1)
-        gates = self.channel_gate(means).chunk(3, 1)
-        adapt, shortcut, pointwise = (
-            c.weight.flatten(1) for c in (self.adapt, self.shortcut, self.pointwise)
-        )
-        kernel = (adapt @ pointwise)[:, :, None, None] * self.depthwise.weight[:, 0]  # [3, 3w, 3, 3]
-        enhanced = F.conv2d(x, (adapt @ shortcut)[:, :, None, None])
-        for branch, gate, part in zip(branches, gates, kernel.chunk(3, 1)):
-            enhanced = enhanced + F.conv2d(scale_channels(branch, gate), part, padding=1)
-        return enhanced
+        """Eq. 1, line by line."""
+        joined = torch.cat([self.branch1(x), self.branch2(x), self.branch3(x)], 1)  # Cat(x1, x2, x3)
+        gated = self.channel_gate(joined) * joined  # x'
+        summed = self.shortcut(x) + self.pointwise(self.depthwise(gated))  # x''
+        return self.adapt(summed)  # X

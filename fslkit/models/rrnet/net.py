@@ -13,6 +13,7 @@ from fslkit.models.rrnet.casa import CASA
 from fslkit.models.rrnet.feam import FEAM
 from fslkit.models.rrnet.iaff import IAFF
 from fslkit.models.rrnet.rfsr import RFSR
+from fslkit.models.speed.narrow import fast_feam
 
 
 class RRNet(BiFRN):
@@ -47,7 +48,7 @@ class RRNet(BiFRN):
         return {} if settings["feam"] else {"feam_width": "FEAM is off. Set feam=true"}
 
     def encode(self, images: Tensor) -> Tensor:
-        return super().encode(images if self.feam is None else self.feam(images))
+        return super().encode(images if self.feam is None else fast_feam(self.feam, images))
 
     def embed(self, maps: list[Tensor]) -> Tensor:
         """The Feature Refinement Module: CASA beside self-reconstruction, fused by iAFF. [B, M, C]."""

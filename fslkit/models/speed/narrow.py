@@ -1,4 +1,4 @@
-"""Faster ways to compute the same values. Nothing here is part of a method, so a reader can pass over it."""
+"""FEAM's maps are as large as the picture and have few channels, which torch handles slowly on a CPU."""
 
 from typing import Any
 
@@ -6,18 +6,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-CPU_CACHE = 200_000  # about this many values stay in a core's cache
+from fslkit.models.speed.blocks import fast_layout, note_statistics
 
 
-def cache_sized(tokens: Tensor, groups: int) -> list[slice]:
-    """Slices of `groups`, where each group makes a copy of `tokens`. A CPU is fastest on a few at a time."""
-    step = max(1, CPU_CACHE // tokens.numel()) if tokens.is_cpu else groups
-    return [slice(start, start + step) for start in range(0, groups, step)]
-
-
-def fast_layout(maps: Tensor) -> Tensor:
-    """Channels last, in which convolutions are faster. On MPS, BatchNorm's gradient is wrong in it."""
-    return maps.contiguous(memory_format=torch.contiguous_format if maps.is_mps else torch.channels_last)
+def fast_feam(feam: Any, x: Tensor) -> Tensor:
+    """`feam(x)`. Its last four convolutions are linear, so in training their weights are multiplied first."""
+    x = fast_layout(x)
+    if not feam.training:
+        return feam(x)
+    branches = [feam.branch1(x), feam.branch2(x), feam.branch3(x)]
+    gates = feam.channel_gate(torch.cat([channel_means(branch) for branch in branches], 1)).chunk(3, 1)
+    adapt, shortcut, pointwise = (c.weight.flatten(1) for c in (feam.adapt, feam.shortcut, feam.pointwise))
+    kernel = (adapt @ pointwise)[:, :, None, None] * feam.depthwise.weight[:, 0]  # [3, 3w, 3, 3]
+    enhanced = F.conv2d(x, (adapt @ shortcut)[:, :, None, None])
+    for branch, gate, part in zip(branches, gates, kernel.chunk(3, 1)):
+        enhanced = enhanced + F.conv2d(scale_channels(branch, gate), part, padding=1)
+    return enhanced
 
 
 def _rows(maps: Tensor) -> Tensor:
@@ -50,10 +54,7 @@ class NarrowBatchNorm(nn.BatchNorm2d):
         rows = _rows(x).flatten(0, 1)
         with torch.no_grad():
             mean, variance = _statistics(rows, channels)
-            count, own = batch * height * width, dict(self.named_buffers())
-            own["running_mean"].lerp_(mean, self.momentum or 0)
-            own["running_var"].lerp_(variance * count / (count - 1), self.momentum or 0)
-            own["num_batches_tracked"] += 1
+        note_statistics(self, mean, variance, batch * height * width)
         rows = _Normalise.apply(rows, self.weight, self.bias, mean, variance, self.eps)
         return _maps(rows, x.shape)
 
