@@ -1,7 +1,7 @@
 """The command that maps a scene."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,12 +15,17 @@ if TYPE_CHECKING:
 def map_scene(
     scene: Annotated[Path, Argument(metavar="SCENE", help="A GeoTIFF, or a plain picture.")],
     examples: Annotated[
-        Path, Argument(metavar="EXAMPLES", help="Labelled points or polygons: .geojson, .gpkg, .shp or .csv.")
+        Path,
+        Argument(
+            metavar="EXAMPLES", help="Labelled points or polygons: .geojson, .gpkg, .shp, .kml or .csv."
+        ),
     ],
     out: Annotated[Path, Option(metavar="MAP.tif", help="The map. Its other files go beside it.")],
     label: Annotated[str, Option(metavar="COLUMN", help="The column that has the classes.")] = "",
     layer: Annotated[str, Option(metavar="NAME", help="Which layer of a GeoPackage.")] = "",
-    crs: Annotated[str, Option(help="The examples' coordinates, such as EPSG:4326, or pixels.")] = "",
+    crs: Annotated[str, Option(help="The examples' coordinates, such as EPSG:4326, pixels or scene.")] = "",
+    encoding: Annotated[str, Option(metavar="NAME", help="A Shapefile's, such as cp1252 or gbk.")] = "",
+    nodata: Annotated[str, Option(metavar="VALUE", help="The scene's value for no data, or none.")] = "",
     detail: Annotated[float, Option(help="0.25 to 4. Twice the detail takes four times as long.")] = 1.0,
     bands: options.Bands = "",
     limits: options.Range = "",
@@ -33,11 +38,14 @@ def map_scene(
 
     for name in settings:
         check_name("setting", name, job.SETTINGS)
-    _report(
-        job.map_scene(
-            scene, examples, out, label=label, layer=layer, crs=crs, detail=detail, **reading, **settings
-        )
-    )
+    given: dict[str, Any] = {
+        "label": label,
+        "layer": layer,
+        "crs": crs,
+        "encoding": encoding,
+        "nodata": nodata,
+    }
+    _report(job.map_scene(scene, examples, out, detail=detail, **(given | reading | settings)))
 
 
 def _report(result: "SceneMap") -> None:

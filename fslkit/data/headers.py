@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
 
 Tag = ExifTags.Base
+SMALL = 50_000_000  # pixels
 
 
 class Header(NamedTuple):
@@ -16,14 +19,22 @@ class Header(NamedTuple):
     palette: bool = False  # are its values indices of colours?
     ycc: bool = False  # are its bands YCbCr, which GDAL will take for RGB?
 
+    @property
+    def turned(self) -> bool:
+        """Do viewers show it turned or mirrored, as they do many a phone's photo?"""
+        return self.orientation in range(2, 9)
+
 
 def read_header(path: Path, driver: str) -> Header:
     """`driver` is GDAL's name for the format."""
     if driver == "GTiff":
         return _tiff_header(path)
-    if driver == "PNG":
-        with Image.open(path) as picture:
-            return Header(picture.getexif().get(Tag.Orientation, 1))
+    if driver in ("PNG", "JPEG"):
+        with (PngImageFile if driver == "PNG" else JpegImageFile)(path) as picture:  # of any size
+            # A PNG's own method decodes the pixels, to find tags that come after them.
+            is_small = picture.width * picture.height <= SMALL
+            exif = picture.getexif() if is_small else Image.Image.getexif(picture)
+            return Header(exif.get(Tag.Orientation, 1))
     return Header(ycc=_is_plain_ycc(path))
 
 

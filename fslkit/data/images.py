@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +77,18 @@ class Reader:
             picture = decoded.picture(self.limits) if isinstance(decoded, Raster) else decoded
             return to_rgb(picture, _name(source), use_profile=not self.exact)
 
+    def with_mask(self, path: Path) -> tuple[Image.Image, np.ndarray]:
+        """The picture at its full size and on no background, and which pixels [H, W] hold data."""
+        with _reading(path):
+            decoded = replace(self, exact=True)._decode(path)
+            if isinstance(decoded, Raster):
+                has_data = decoded.scene if decoded.deep else decoded.valid
+                decoded = replace(decoded, alpha=has_data * np.uint8(255)).picture(self.limits)
+            mask = np.asarray(decoded.convert("RGBA").getchannel("A")) > 0
+            if decoded.has_transparency_data:
+                decoded = decoded.convert("RGBA").convert("RGB")
+            return to_rgb(decoded, path, use_profile=not self.exact), mask
+
     def fitted(self, sources: Iterable[Source]) -> "Reader":
         """A reader with one range for the whole job, from the deep pictures among `sources`, if any."""
         if self.limits:
@@ -111,15 +125,21 @@ class Reader:
             return read_raster(source, driver, () if driver == "PNG" else self.bands)
         formats: tuple[str, ...] = PILLOW_FORMATS
         if start[8:12] in HEIF:
-            from pi_heif import register_heif_opener
-
-            register_heif_opener()
+            _add_heif(source)
             formats += ("HEIF",)
         with warnings.catch_warnings(action="ignore"), Image.open(source, formats=formats) as picture:
             check_size(source, *picture.size)
             if not self.exact and picture.format in ("JPEG", "MPO"):  # many phones' JPEGs are MPO
                 picture.draft(None, (ENOUGH, ENOUGH))
             return _from_pillow(picture, str(source))
+
+
+def _add_heif(path: Path) -> None:
+    """Teach Pillow the format. pi-heif ends with Python 3.14, and pillow-heif is GPL, so it is an extra."""
+    for package in ("pi_heif", "pillow_heif"):
+        if find_spec(package):
+            return import_module(package).register_heif_opener()
+    raise FslkitError(f"{path} is a HEIC picture. To read those, run: python -m pip install pillow-heif")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A picture's values as they are stored, and how they become 8 bits."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,9 @@ from PIL import ExifTags, Image, ImageOps
 from fslkit.errors import FslkitError
 
 MAX_PIXELS = 250_000_000  # phones reach 200 million
-UNTAGGED_FILLS = (0, -9999, -32768)  # what scenes are padded with, often with no tag to say so
+USUAL_FILLS = (-9999, -32768)  # these stand for no data, often with no tag to say so
+HUGE = 1e19  # and so does anything beyond this, such as the lowest float
+FEW_TONES = 16  # a drawing or a mask has no more
 UNSEEN = 2  # a difference of this many levels in 255 cannot be seen
 
 
@@ -33,6 +36,21 @@ def full_scale(values: np.ndarray) -> int:
     return 255 if values.dtype.itemsize == 1 else 65535
 
 
+def find_gaps(values: np.ndarray, fills: Iterable[float]) -> np.ndarray:
+    """Which values are no measurement: NaN, a huge number, or a fill. 8-bit values have no gaps."""
+    gaps = ~(np.abs(values) < HUGE) if values.dtype.kind == "f" else np.zeros(values.shape, bool)
+    if values.dtype != np.uint8:
+        for fill in (*USUAL_FILLS, *fills):
+            with np.errstate(over="ignore"):  # the fill may be too large for this type
+                gaps |= values == fill
+    return gaps
+
+
+def edge(mask: np.ndarray) -> np.ndarray:
+    """[H, W] -> its outermost pixels."""
+    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+
+
 @dataclass
 class Raster:
     name: str
@@ -43,6 +61,7 @@ class Raster:
     orientation: int = 1  # as in EXIF
     inverted: bool = False  # is 0 white?
     profile: bytes = b""  # ICC
+    nodata: tuple[float, ...] = ()  # values that the file marks as no data, in whichever band
 
     @property
     def deep(self) -> bool:
@@ -50,31 +69,53 @@ class Raster:
 
     @property
     def valid(self) -> np.ndarray:
-        """[H, W]: the pixels that hold data."""
+        """[H, W]: the pixels that a viewer draws."""
         valid = np.isfinite(self.values).all(0)
         if self.hidden is not None:
             valid &= ~self.hidden
         return valid if self.alpha is None else valid & (self.alpha > 0)
 
     @property
+    def complete(self) -> np.ndarray:
+        """[H, W]: the `valid` pixels that have a measurement in every band."""
+        return self.valid & ~find_gaps(self.values, self.nodata).any(0)
+
+    @property
     def scene(self) -> np.ndarray:
-        """[H, W]: `valid`, without the pixels that have a usual fill value, if that reaches the edge."""
-        valid = self.valid
-        for fill in UNTAGGED_FILLS:
-            filled = (self.values == fill).all(0)
-            if filled[[0, -1]].any() or filled[:, [0, -1]].any():
-                tones = len(np.unique(_thin(self.values[:, valid & ~filled])))
-                is_drawing = 0 < tones <= 16  # or a mask: its black is a part of it
-                return valid if is_drawing else valid & ~filled
-        return valid
+        """[H, W]: the `complete` pixels, without those that seem to be filled in, though no tag says so."""
+        scene = self.complete
+        for fill in self.lone_values():
+            scene &= (self.values != fill).all(0)
+        black = (self.values == 0).all(0)
+        if edge(black).any() and not self.is_drawing(scene & ~black):
+            scene &= ~black
+        return scene
+
+    def lone_values(self) -> tuple[float, ...]:
+        """The lowest and the highest value, if it repeats and lies far from all others, as a fill does."""
+        if not self.deep:
+            return ()
+        step = max(self.values.shape[1:]) // 1000 + 1
+        some = self.values[:, ::step, ::step][:, self.complete[::step, ::step]]
+        tones, counts = np.unique(some, return_counts=True)
+        if len(tones) <= FEW_TONES + 2:
+            return ()
+        lowest, low, high, highest = tones[[0, 1, -2, -1]].tolist()
+        ends = [(lowest, low - lowest, counts[0]), (highest, highest - high, counts[-1])]
+        bands = len(self.values)  # one odd pixel may have its value in each
+        return tuple(value for value, gap, count in ends if gap > (high - low) / 2 and count > bands)
+
+    def is_drawing(self, where: np.ndarray) -> bool:
+        """Have these pixels [H, W] so few tones that the black or white around them is a tone too?"""
+        return 0 < len(np.unique(_thin(self.values[:, where]))) <= FEW_TONES
 
     def sample(self) -> np.ndarray:
         """Up to about 12,000 of the scene's values."""
         return _thin(self.values[:, self.scene])
 
-    def picture(self, limits: tuple[float, ...]) -> Image.Image:
+    def picture(self, limits: tuple[float, ...], may_be_blank: bool = False) -> Image.Image:
         """Upright and in 8 bits, with `limits` as the black and white of deep values. No data is black."""
-        pixels = self._scaled(limits) if self.deep or self.hidden is not None else self.values
+        pixels = self._scaled(limits, may_be_blank) if self.deep or self.hidden is not None else self.values
         picture = Image.merge(self.mode, [Image.fromarray(255 - b if self.inverted else b) for b in pixels])
         if self.alpha is not None:
             alpha = (self.alpha / np.float32(full_scale(self.alpha)) * 255).round().astype(np.uint8)
@@ -85,17 +126,18 @@ class Raster:
         picture.info["icc_profile"] = self.profile
         return picture
 
-    def _scaled(self, limits: tuple[float, ...]) -> np.ndarray:
+    def _scaled(self, limits: tuple[float, ...], may_be_blank: bool) -> np.ndarray:
         valid = self.valid
-        if not valid.any():
+        if not (valid.any() or may_be_blank):
             raise FslkitError(f"{self.name} is empty: every pixel is transparent or no data. Remove it.")
         low, high = (limits or self._own_limits(valid)) if self.deep else (0, 255)
         pixels = np.empty(self.values.shape, np.uint8)
         with np.errstate(over="ignore"):  # a huge value becomes infinite, and then white
             for index, band in enumerate(self.values):  # one at a time, to spare memory
-                levels = (np.where(valid, band, low).astype(np.float32) - low) * (255 / (high - low))
+                known = valid & ~np.isin(band, self.nodata)
+                levels = (np.where(known, band, low).astype(np.float32) - low) * (255 / (high - low))
                 pixels[index] = levels.clip(0, 255).round()
-        if self.deep and (scene := self.scene).any():
+        if self.deep and not may_be_blank and (scene := self.scene).any():
             self._check_visible(self.values[:, scene], pixels[:, scene], low, high)
         return pixels
 
@@ -117,7 +159,8 @@ class Raster:
 
     def _own_limits(self, valid: np.ndarray) -> tuple[int, int]:
         """For a job with no range: the format's own, if the picture is made for it, as a photo is."""
-        values, full = self.values[:, valid], full_scale(self.values)
+        complete = self.complete
+        values, full = self.values[:, complete if complete.any() else valid], full_scale(self.values)
         low, high = values.min(), values.max()
         if low < 0 or not full / 4 <= high <= full:
             raise FslkitError(

@@ -4,6 +4,7 @@ import base64
 import json
 import shutil
 import struct
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 from PIL import Image, ImageCms, ImageOps
 
 from fslkit import FslkitError, list_pictures
@@ -347,6 +349,37 @@ def test_a_border_does_not_set_the_range(tmp_path, fill, masked):
     assert not picture[:, :9].any()
 
 
+@pytest.mark.parametrize("bands", [np.s_[:1], np.s_[:]], ids=["one band", "all"])
+@pytest.mark.parametrize(
+    ("kind", "fill", "tagged"),
+    [
+        ("float32", -9999, True),
+        ("uint16", 0, True),
+        ("uint16", 4000, True),
+        ("int16", -9999, False),
+        ("int16", -32767, False),
+        ("uint16", 65535, False),
+        ("float32", -3.4028235e38, False),
+        ("float32", 9.96921e36, False),
+        ("float64", -1.7976931348623157e308, False),
+    ],
+)
+def test_a_fill_sets_no_range_in_whichever_band_or_place(tmp_path, kind, fill, tagged, bands):
+    values = (np.tile(PIXELS, (5, 5, 1)) * 12.0 + 300).astype(kind)
+    values[10:13, 10:30, bands] = fill
+    path = write(tmp_path / "a.tif", values, nodata=fill if tagged else None)
+    reader = read.fitted([path])
+    assert reader.limits == (300, 3360)
+    assert np.array_equal(np.asarray(reader(path))[:6, :9], PIXELS)
+    assert not tagged or reader(path).getpixel((15, 11))[0] == 0
+
+
+@given(st.integers(0, 999), st.sampled_from(["normal", "exponential", "uniform"]))
+def test_measurements_are_not_taken_for_fills(seed, kind):
+    values = getattr(np.random.RandomState(seed), kind)(size=(3, 20, 20)) * 300 + 2000
+    assert rasters.Raster("a", values.clip(1700, 2600).astype("uint16")).scene.all()  # some are saturated
+
+
 def test_the_black_of_a_drawing_is_not_a_border(tmp_path):
     path = write(tmp_path / "a.tif", np.array([[[0], [0.4], [1]]] * 9, "float32"))
     assert np.asarray(read.fitted([path])(path))[0, :, 0].tolist() == [0, 102, 255]
@@ -430,10 +463,32 @@ def test_heic_is_read_and_turned_once(tmp_path, name):
     assert picture.getpixel((10, 30)) + picture.getpixel((80, 30)) == pytest.approx(
         (40, 40, 200, 200, 40, 40), abs=4
     )
-    for size in (20, 300, len(HEIC) - 30):
+    for size in (20, 300, len(HEIC) - 60):  # the last 36 bytes are EXIF, which a decoder can do without
         path.write_bytes(HEIC[:size])
         with pytest.raises(FslkitError, match=name):
             read(path)
+
+
+def test_heic_with_no_decoder_says_what_to_install(tmp_path, monkeypatch):
+    (tmp_path / "a.heic").write_bytes(HEIC)
+    monkeypatch.setattr("fslkit.data.images.find_spec", lambda name: None)
+    with pytest.raises(FslkitError, match="a.heic is a HEIC picture.*pip install pillow-heif"):
+        read(tmp_path / "a.heic")
+
+
+@pytest.mark.parametrize(
+    ("python", "decoder"), [("3.11", "pi-heif"), ("3.14", "pi-heif"), ("3.15", "pillow-heif")]
+)
+def test_the_readme_s_install_has_one_heic_decoder_and_none_that_is_gpl_is_required(python, decoder):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+    def decoders(lines):
+        needs = [Requirement(line) for line in lines if "heif" in line]
+        return [need.name for need in needs if need.marker.evaluate({"python_version": python})]
+
+    required, extras = project["dependencies"], project["optional-dependencies"]
+    assert "fslkit[heic]" in extras["lab"] and decoders(required + extras["heic"]) == [decoder]
+    assert "pillow-heif" not in decoders(required)
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("AVIF", "RGB"), ("JPEG2000", "RGB"), ("JPEG2000", "YCbCr")])

@@ -1,27 +1,22 @@
 """A file of labelled points or polygons -> examples, still in the file's own coordinates."""
 
-import glob
 import re
-import shutil
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
+from fslkit.apply.maps.layers import SUFFIXES, check_text, read_features
 from fslkit.apply.spreadsheet import loose, read_sheet
 from fslkit.errors import FslkitError, check_name
-from fslkit.storage import cache_dir, scratch_folder
 
 MOST = 20_000  # examples
-TABLES, LAYERS = (".csv", ".tsv", ".txt"), (".geojson", ".json", ".gpkg", ".shp", ".zip")
+TABLES, LAYERS = (".csv", ".tsv", ".txt"), (*SUFFIXES, ".zip")
 LABELS = ("label", "class", "class_name", "classname", "category", "cover", "landcover", "land_cover")
 COUNTERS = ("id", "fid", "objectid")  # columns that programs add by themselves
-DEGREES, PIXELS = "EPSG:4326", "pixels"
+DEGREES, PIXELS, SCENE = "EPSG:4326", "pixels", "scene"
 # The headings of a table's coordinates, and the system that they stand for. "" is the scene's own.
 ACROSS = {"x": "", "easting": "", "longitude": DEGREES, "lon": DEGREES, "long": DEGREES, "lng": DEGREES}
 ACROSS |= {"column": PIXELS, "col": PIXELS}
@@ -40,7 +35,9 @@ class Examples(NamedTuple):
     crs: str  # "" if the file does not say, or PIXELS
 
 
-def read_examples(source: str | Path | Iterable[Sequence[Any]], label: str, layer: str) -> Examples:
+def read_examples(
+    source: str | Path | Iterable[Sequence[Any]], label: str, layer: str, encoding: str = ""
+) -> Examples:
     """From a file, or from (x, y, label) triples. `label` and `layer` choose a column and a layer by name."""
     if not isinstance(source, str | Path):
         return _from_triples(source)
@@ -52,30 +49,10 @@ def read_examples(source: str | Path | Iterable[Sequence[Any]], label: str, laye
     if path.suffix.lower() not in LAYERS:
         raise FslkitError(
             f"{path} is not a file of examples. Those come after the scene, "
-            "as .geojson, .gpkg, .shp or .csv. In QGIS, right-click the layer: Export > Save Features As."
+            "as .geojson, .gpkg, .shp, .kml or .csv. "
+            "In QGIS, right-click the layer: Export > Save Features As."
         )
-    try:
-        quiet = warnings.catch_warnings(action="ignore")  # about heights and measures, which are left out
-        with quiet, _plainly_named(path.absolute()) as file:
-            return _from_layer(path, file, label, layer)
-    except (DataSourceError, DataLayerError, shapely.errors.GEOSException, UnicodeError) as error:
-        advice = "Save the layer again."
-        if path.suffix.lower() == ".shp":
-            advice = "A Shapefile needs its .shx, .dbf and .prj files beside it."
-        raise FslkitError(f"Cannot read points or polygons from {path}. {advice}") from error
-
-
-@contextmanager
-def _plainly_named(path: Path) -> Iterator[Path]:
-    """pyogrio reads a path as an address, in which some marks have a meaning. With those, it gets a copy."""
-    if not set(str(path)) & set("!;?#"):
-        yield path
-        return
-    with scratch_folder(cache_dir()) as scratch:
-        for part in path.parent.glob(f"{glob.escape(path.stem)}.*"):
-            if part == path or part.suffix.lower() in (".shx", ".dbf", ".prj", ".cpg", ".gpkg-wal"):
-                shutil.copyfile(part, scratch / f"examples{part.suffix}")
-        yield scratch / f"examples{path.suffix}"
+    return _from_layer(path, label, layer, encoding)
 
 
 def _from_triples(triples: Iterable[Sequence[Any]]) -> Examples:
@@ -108,28 +85,19 @@ def _from_table(path: Path, label: str) -> Examples:
     return Examples(str(path), items, ACROSS[headings["x"]])
 
 
-def _from_layer(path: Path, file: Path, label: str, layer: str) -> Examples:
-    layers = [name for name, geometry in pyogrio.list_layers(file) if geometry]
-    if not layers:
-        raise FslkitError(f"{path} has no layer of points or polygons.")
-    if not layer and len(layers) > 1:
-        raise FslkitError(
-            f"Which layer of {path} has the examples? Give one with --layer: {', '.join(layers)}."
-        )
-    check_name("layer", layer or layers[0], layers)
-    facts, numbers, shapes, values = pyogrio.raw.read(
-        file, layer=layer or layers[0], force_2d=True, return_fids=True, max_features=MOST + 1
-    )
-    if not len(numbers):
+def _from_layer(path: Path, label: str, layer: str, encoding: str) -> Examples:
+    features, crs = read_features(path, layer, encoding, MOST + 1)
+    if not features:
         raise FslkitError(f"{path} is empty. In QGIS, choose Layer > Save Layer Edits after adding points.")
-    columns = {name: list(map(_text, column)) for name, column in zip(facts["fields"], values)}
+    names = dict.fromkeys(name for feature in features for name in feature.cells)
+    columns = {name: [_text(feature.cells.get(name)) for feature in features] for name in names}
+    if not label.isascii():
+        check_text(path, names, encoding)
     labels = columns[_label_column(path, columns, label)]
-    items = [
-        Example(f"{path}, feature {number}", text, shape)
-        for number, text, shape in zip(numbers, labels, shapely.from_wkb(shapes))
-    ]
-    crs = facts["crs"] or ""
-    return Examples(str(path), items, "" if '["Undefined' in crs else crs)  # a GeoPackage's way to have none
+    check_text(path, labels, encoding)  # what the other columns hold does not matter
+    return Examples(
+        str(path), [Example(one.place, text, one.shape) for one, text in zip(features, labels)], crs
+    )
 
 
 def _label_column(path: Path, columns: dict[str, list[str]], given: str) -> str:

@@ -31,6 +31,7 @@ class SceneMap:
     areas: list[Area]
     held_out: "HeldOut | None"
     left_out: list[str]  # a sentence for each example that was of no use
+    overlaps: list[str]  # and one for each two of different classes that claim the same pixels
 
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The whole map, and its confidences in percent: [H, W] each."""
@@ -47,6 +48,8 @@ def map_scene(
     label: str = "",
     layer: str = "",
     crs: str = "",
+    encoding: str = "",
+    nodata: float | str = "",
     bands: Sequence[int] = (),
     limits: Sequence[float] = (),
     detail: float = 1.0,
@@ -62,14 +65,16 @@ def map_scene(
     settings, detail = override(SETTINGS, changes), convert("detail", detail, 1.0)
     if not 0.25 <= detail <= 4:
         raise FslkitError(f"detail must be from 0.25 to 4, not {detail:g}.")
-    marked = read_examples(examples, label, layer)
-    with open_scene(Path(scene).expanduser(), Reader(tuple(bands), tuple(limits))) as opened:
+    marked = read_examples(examples, label, layer, encoding)
+    with open_scene(Path(scene).expanduser(), Reader(tuple(bands), tuple(limits)), str(nodata)) as opened:
         samples = take_samples(opened, marked, str(crs or ""))
         files = check_files(Path(out).expanduser(), opened.path)
         if samples.left_out:
             say("\n  ".join(["These examples are left out:", *shortened(samples.left_out)]))
+        if samples.overlaps:
+            say("\n  ".join(["Examples of different classes overlap:", *shortened(samples.overlaps)]))
 
         from fslkit.apply.maps.mapping import make_map
 
         held_out, areas = make_map(opened, samples, files, settings, detail)
-    return SceneMap(files, samples.classes, areas, held_out, samples.left_out)
+    return SceneMap(files, samples.classes, areas, held_out, samples.left_out, samples.overlaps)

@@ -29,9 +29,32 @@ class Linear(NamedTuple):
         return centred @ self.weights + self.bias
 
 
+class BandModels:
+    """A pixel with a gap in some bands gets a model of the bands that it has.
+
+    A mean in the gap's place would mislead, since bands rise and fall together.
+    """
+
+    def __init__(self, bands: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        self.taught = bands, labels, weights
+        self.of_all = fit_bands(bands, labels, weights)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """[..., B] -> logits [..., K]."""
+        bands, labels, weights = self.taught
+        logits, gaps = self.of_all(pixels), np.isnan(pixels)
+        left = gaps.any(-1) & ~gaps.all(-1)
+        while left.any():
+            missing = gaps[left][0]
+            alike = (gaps == missing).all(-1)
+            logits[alike] = fit_bands(np.where(missing, np.nan, bands), labels, weights)(pixels[alike])
+            left &= ~alike
+        return logits
+
+
 class Labeller(NamedTuple):
     of_tokens: Linear
-    of_bands: Linear
+    of_bands: BandModels
 
 
 class HeldOut(NamedTuple):
@@ -43,7 +66,7 @@ class HeldOut(NamedTuple):
 def fit(tokens: np.ndarray, bands: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Labeller:
     """From the tokens [N, D] and bands [N, B] of N pixels, with each one's class and example."""
     weights = pixel_weights(labels, groups)
-    return Labeller(fit_tokens(tokens, labels, weights), fit_bands(bands, labels, weights))
+    return Labeller(fit_tokens(tokens, labels, weights), BandModels(bands, labels, weights))
 
 
 def pixel_weights(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

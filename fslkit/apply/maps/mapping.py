@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fslkit import __version__
-from fslkit.apply.maps.labeller import LEAST_EACH, LEAST_IN_ALL, HeldOut, Linear, fit, hold_out
+from fslkit.apply.maps.labeller import LEAST_EACH, LEAST_IN_ALL, BandModels, HeldOut, fit, hold_out
 from fslkit.apply.maps.outputs import Area, Block, Files, write_map
 from fslkit.apply.maps.progress import Shelf, progress_folder
 from fslkit.apply.maps.samples import Samples
@@ -61,7 +61,7 @@ def _run(windows: Windows, samples: Samples, files: Files, folder: Path) -> tupl
         return held_out, write_map(files, windows.scene, samples.classes, blocks)
 
 
-def label_blocks(windows: Windows, token_logits: Values, of_bands: Linear) -> Iterator[Block]:
+def label_blocks(windows: Windows, token_logits: Values, of_bands: BandModels) -> Iterator[Block]:
     for block in windows.scene.blocks():
         bands, valid = windows.scene.bands(block)
         logits = windows.at_pixels(token_logits, block)  # [K, H, W]
@@ -75,8 +75,9 @@ def _names(windows: Windows, samples: Samples) -> tuple[str, str]:
     """A name for all that the tokens depend on, and one for all that their logits do."""
     scene, backbone, stat = windows.scene, windows.backbone, windows.scene.path.stat()
     pixels = [stat.st_size, stat.st_mtime_ns, hashlib.sha256(scene.overview.tobytes()).hexdigest()]
-    reading = [scene.shown, scene.limits, windows.patch, windows.tops, windows.lefts]
-    view = digest(__version__, pixels, reading, backbone.size, weights_digest(backbone))
+    reading = [scene.source.shown, scene.limits, windows.patch, windows.tops, windows.lefts]
+    gaps = repr((scene.source.nodata, scene.fills, scene.border and scene.border.value))
+    view = digest(__version__, pixels, reading, gaps, backbone.size, weights_digest(backbone))
     taught = [array.tolist() for array in (samples.rows, samples.columns, samples.labels, samples.groups)]
     return view, digest(view, taught)
 

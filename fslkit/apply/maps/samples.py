@@ -1,20 +1,22 @@
 """Examples -> the pixels of the scene that the labeller learns from."""
 
+import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
-from rasterio._err import CPLE_BaseError
+from rasterio._err import CPLE_BaseError, CPLE_NotSupportedError
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.warp import transform
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fslkit.apply.maps.examples import DEGREES, MOST, PIXELS, Example, Examples
-from fslkit.apply.maps.scene import Scene
+from fslkit.apply.maps.examples import DEGREES, MOST, PIXELS, SCENE, Example, Examples
+from fslkit.apply.maps.overlaps import Overlap, find_overlaps, footprint, lost_areas
+from fslkit.apply.maps.scene import NONE, Scene
 from fslkit.apply.spreadsheet import loose
 from fslkit.errors import FslkitError
 
@@ -31,6 +33,7 @@ class Samples:
     groups: np.ndarray  # which example each is from. Examples of one class that touch count as one.
     bands: np.ndarray  # [N, B]
     left_out: list[str]  # a sentence for each example that is of no use
+    overlaps: list[str] = field(default_factory=list)  # and one for each two that claim the same pixels
 
     @property
     def members(self) -> list[np.ndarray]:
@@ -44,19 +47,27 @@ def take_samples(scene: Scene, examples: Examples, crs: str) -> Samples:
     classes = _classes(examples.name, [item.label for item in items])
     labels = np.array([classes.index(item.label) for item in items])
     shapes = _on_pixels(scene, np.array([item.shape for item in items]), crs or examples.crs)
-    pixels = [_pixels(scene, shape, min(EACH, MOST // len(items))) for shape in shapes]
-    if not any(map(len, pixels)):
+    most = min(EACH, MOST // len(items))
+    whole = [_pixels(scene, shape, most) for shape in shapes]
+    if not any(map(len, whole)):
         raise _all_outside(scene, items[0], crs or examples.crs)
+    _check_spread(scene, np.concatenate(whole))
+
+    footprints = np.array([footprint(shape) if len(own) else None for shape, own in zip(shapes, whole)])
+    overlaps, pixels = find_overlaps(footprints, labels), list(whole)
+    for index, area in lost_areas(footprints, overlaps).items():
+        pixels[index] = _pixels(scene, shapes[index], most, without=area)
     owners = np.arange(len(items)).repeat([len(some) for some in pixels])
     columns, rows = np.concatenate(pixels).T
-    if max(np.ptp(rows), np.ptp(columns)) < min(10, scene.width / 20) and len(rows) > 1:
-        raise FslkitError(
-            f"All the examples fall on one spot of {scene.path}. If they are in degrees, "
-            "the scene needs coordinates too: export it from QGIS as a GeoTIFF."
-        )
     bands, valid = scene.bands_at(rows, columns)
     for index in np.setdiff1d(np.arange(len(items)), owners[valid]):
-        problem = "is on no data" if len(pixels[index]) else "is outside the scene"
+        if len(pixels[index]):
+            _check_border(scene, items[index], pixels[index])
+            problem = "is on no data"
+        else:
+            problem = (
+                "shares all its pixels with another class" if len(whole[index]) else "is outside the scene"
+            )
         left_out.append(f"{_describe(items[index])} {problem}.")
     kept = owners[valid]
     if lost := [name for index, name in enumerate(classes) if index not in labels[kept]]:
@@ -65,11 +76,38 @@ def take_samples(scene: Scene, examples: Examples, crs: str) -> Samples:
         )
         raise FslkitError("\n".join([problem, *shortened(left_out)]))
     groups = _groups(shapes, labels)[kept]
-    return Samples(classes, rows[valid], columns[valid], labels[kept], groups, bands[valid], left_out)
+    notes = [_about(overlap, items) for overlap in overlaps]
+    return Samples(classes, rows[valid], columns[valid], labels[kept], groups, bands[valid], left_out, notes)
 
 
 def shortened(lines: list[str]) -> list[str]:
     return lines if len(lines) <= 21 else [*lines[:20], f"So it is with {len(lines) - 20} more."]
+
+
+def _check_spread(scene: Scene, pixels: np.ndarray) -> None:
+    if np.ptp(pixels, axis=0).max() < min(10, scene.width / 20) and len(pixels) > 1:
+        raise FslkitError(
+            f"All the examples fall on one spot of {scene.path}. If they are in degrees, "
+            "the scene needs coordinates too: export it from QGIS as a GeoTIFF."
+        )
+
+
+def _check_border(scene: Scene, item: Example, pixels: np.ndarray) -> None:
+    """An example on what only seemed a border may show that it is ground."""
+    border = scene.border
+    if border and border.doubtful and border.zone_at(pixels[:, 1], pixels[:, 0], scene.file.shape).all():
+        raise FslkitError(
+            f"{_describe(item)} is on what looks like a border of {scene.path}, "
+            f"of the value {border.value:g}. "
+            f"If that is to be mapped, as snow is, give --nodata {NONE}. If not, remove the example."
+        )
+
+
+def _about(overlap: Overlap, items: list[Example]) -> str:
+    inner, outer = items[overlap.inner], items[overlap.outer]
+    if overlap.inner_wins:
+        return f"{_describe(inner)} lies in {_describe(outer)}. What they share teaches only {inner.label}."
+    return f"{_describe(inner)} overlaps {_describe(outer)}. What they share teaches neither."
 
 
 def _usable(examples: Examples) -> tuple[list[Example], list[str]]:
@@ -115,7 +153,7 @@ def _on_pixels(scene: Scene, shapes: np.ndarray, crs: str) -> np.ndarray:
             )
         return shapely.transform(shapes, lambda xy: xy * (1, -1))  # QGIS hangs a plain picture below y = 0
     try:
-        source = CRS.from_user_input(int(crs) if crs.isdecimal() else crs) if crs else None
+        source = CRS.from_user_input(int(crs) if crs.isdecimal() else crs) if crs and crs != SCENE else None
     except (CRSError, ValueError) as error:
         raise FslkitError(f"{crs!r} is not a coordinate system. Give --crs one such as {DEGREES}.") from error
     if source and scene.crs and source != scene.crs:
@@ -130,14 +168,22 @@ def _reprojected(xy: np.ndarray, source: CRS, target: CRS) -> np.ndarray:
         return np.nan_to_num(
             np.transpose(transform(source, target, *xy.T)), nan=1e15, posinf=1e15, neginf=1e15
         )
+    except CPLE_NotSupportedError as error:
+        raise FslkitError(
+            f"The examples' coordinate system, {_name(source)}, cannot be converted to the scene's, "
+            f"{_name(target)}. If the two are really the same, give --crs {SCENE}. "
+            "Otherwise assign the scene its true one, with Raster > Projections > Assign Projection in QGIS."
+        ) from error
     except CPLE_BaseError:  # one such place fails them all
         if len(xy) == 1:
             return np.full((1, 2), 1e15)
         return np.concatenate([_reprojected(half, source, target) for half in np.array_split(xy, 2)])
 
 
-def _pixels(scene: Scene, shape: shapely.Geometry, most: int) -> np.ndarray:
-    """[N, 2]: the column and row of up to `most` pixels that are on both the shape and the scene."""
+def _pixels(
+    scene: Scene, shape: shapely.Geometry, most: int, without: shapely.Geometry | None = None
+) -> np.ndarray:
+    """[N, 2]: the column and row of up to `most` pixels of the shape on the scene, outside `without`."""
     size = np.array([scene.width, scene.height])
     if isinstance(shape, shapely.Polygon):
         low, high = np.reshape(shape.bounds, (2, 2)).clip(0, size)
@@ -151,6 +197,8 @@ def _pixels(scene: Scene, shape: shapely.Geometry, most: int) -> np.ndarray:
     else:
         places = shapely.get_coordinates(shape)
     places = places[((places >= 0) & (places < size)).all(1)].astype(int)
+    if without is not None:
+        places = places[~shapely.intersects_xy(without, *(places + 0.5).T)]
     _, firsts = np.unique(places, axis=0, return_index=True)
     return places[np.sort(firsts)[:most]]
 
@@ -168,6 +216,12 @@ def _describe(item: Example) -> str:
     return f"{item.place} ({item.label or 'no class'}, at {x:.9g}, {y:.9g})"
 
 
+def _name(crs: CRS | str) -> str:
+    """Its code, or else the name with which its page of text begins."""
+    named = re.match(r'\w+\["([^"]*)"', str(crs))
+    return repr(named[1]) if named else str(crs)
+
+
 def _all_outside(scene: Scene, first: Example, crs: str) -> FslkitError:
     left, bottom, right, top = scene.file.bounds
     span = f"x from {left:.9g} to {right:.9g}, and y from {min(bottom, top):.9g} to {max(bottom, top):.9g}"
@@ -178,7 +232,7 @@ def _all_outside(scene: Scene, first: Example, crs: str) -> FslkitError:
     elif not scene.crs:
         advice = "It does not say in which coordinate system. Assign one, or save the examples in the same."
     else:
-        own, theirs = (f"{one:.50}" for one in (str(scene.crs), crs or "the same"))  # some fill a page
+        own, theirs = _name(scene.crs), _name(crs or "the same")
         advice = (
             f"That is in {own}, and the examples were read in {theirs}. If that is wrong, "
             f"give --crs, such as {DEGREES} for longitude and latitude, or {PIXELS}. Are x and y swapped?"

@@ -1,14 +1,19 @@
 """Every form of the examples comes to the same pixels, or to a message."""
 
+import zipfile
+
 import numpy as np
 import pyogrio
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from rasterio.warp import transform
 
 from fslkit import FslkitError
 from fslkit.apply.maps.examples import MOST, read_examples
+from fslkit.apply.maps.overlaps import find_overlaps, lost_areas
 from fslkit.apply.maps.samples import take_samples
 from fslkit.apply.maps.scene import open_scene
 from fslkit.data.images import Reader
@@ -16,9 +21,9 @@ from fslkit.data.images import Reader
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
 
 
-def take(scene, examples, label="", layer="", crs=""):
+def take(scene, examples, label="", layer="", crs="", encoding=""):
     with open_scene(scene, Reader()) as opened:
-        return take_samples(opened, read_examples(examples, label, layer), crs)
+        return take_samples(opened, read_examples(examples, label, layer, encoding), crs)
 
 
 def clicks(samples):
@@ -140,6 +145,117 @@ def test_polygons_and_lines_give_their_own_pixels(site):
     assert found["b"] == {(60, 60)} and found["d"] == {(x, 80) for x in range(50, 90)}
     assert found["c"] == {(x, y) for x in (100, 101, 102, 110, 111, 112) for y in range(3)}
     assert np.bincount(samples.groups).tolist() == [100 + 70, 1, 9, 9, 40]  # the two that overlap are one
+
+
+def test_pixels_that_two_classes_claim_teach_the_inner_one_or_neither(site):
+    def box(left, top, right, bottom):
+        return shapely.box(*site.xy(left, bottom), *site.xy(right, top))
+
+    shapes = [box(2, 2, 6, 6), box(0, 0, 10, 10), shapely.Point(site.xy(8.2, 8.2))]  # a pond and a hut
+    shapes += [box(50, 0, 58, 8), box(56, 0, 64, 8), box(64, 0, 72, 8)]  # a slip, and a neighbour
+    shapes += [box(90, 0, 95, 5)] * 2
+    samples = take(site.write(), save(site.folder / "a.gpkg", shapes, site.crs, label=list("abcdefab")))
+    assert np.bincount(samples.labels).tolist() == [16, 100 - 16 - 1, 1, 48, 48, 64]
+    assert len({click[:2] for click in clicks(samples)}) == len(samples.labels)
+    assert sorted(line.split("teaches ")[1] for line in samples.overlaps) == ["neither."] * 2 + [
+        "only a.",
+        "only c.",
+    ]
+    assert ["shares all its pixels" in line for line in samples.left_out] == [True, True]
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.integers(0, 9)] * 2, *[st.integers(1, 9)] * 2, st.integers(0, 2)),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_no_place_is_left_to_two_classes(rows):
+    x, y, width, height, labels = np.transpose(rows)
+    boxes = shapely.box(x, y, x + width, y + height)
+    lost = lost_areas(boxes, find_overlaps(boxes, labels))
+    kept = np.array([box - lost.get(n, shapely.Polygon()) for n, box in enumerate(boxes)])
+    assert not shapely.area(shapely.intersection(kept[:, None], kept))[labels[:, None] != labels].any()
+
+
+def save_encoded(site, names, codec, page, **others):
+    """A Shapefile whose text is in `codec`, and whose .cpg file, if any, says `page`."""
+    columns = {"class": names * 6} | others
+    stored = {
+        key: [text.encode(codec).decode("latin-1") for text in column] for key, column in columns.items()
+    }
+    path, values = site.folder / "a.shp", [np.array(column, object) for column in stored.values()]
+    options = {"crs": site.crs, "geometry_type": "Point", "encoding": "ISO-8859-1"}
+    pyogrio.raw.write(path, shapely.to_wkb(points(site)[0]), values, list(stored), **options)
+    path.with_suffix(".cpg").unlink()
+    if page:
+        path.with_suffix(".cpg").write_text(page)
+    return path
+
+
+def zipped(folder, inside):
+    with zipfile.ZipFile(folder / "layer.zip", "w") as archive:
+        for part in folder.glob("a.*"):
+            archive.write(part, inside + part.name)
+            archive.writestr(f"__MACOSX/{inside}._{part.name}", b"\0\5\26\7")
+        archive.writestr("metadata.json", "{}")
+    return folder / "layer.zip"
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "page"),
+    [
+        ("forêt", "utf-8", ""),
+        ("forêt", "utf-8", "UTF-8"),
+        ("forêt", "cp1252", "ANSI 1252"),
+        ("лес", "cp1251", "ANSI 1251"),
+        ("лес", "cp1251", "1251"),
+        ("林地", "gbk", "GBK"),
+    ],
+)
+def test_a_shapefile_s_text_is_in_its_stated_encoding_or_in_utf_8(site, name, codec, page):
+    path, scene = save_encoded(site, ["a", name], codec, page), site.write()
+    assert take(scene, path).classes == ["a", name]
+    for inside in ("", "my layers/2024/"):
+        assert take(scene, zipped(site.folder, inside)).classes == ["a", name]
+
+
+@pytest.mark.parametrize("page", ["", "UTF-8"])
+@pytest.mark.parametrize(("name", "codec"), [("林地", "gbk"), ("forêt", "cp1252")])
+def test_another_encoding_is_asked_for(site, name, codec, page):
+    path, scene = save_encoded(site, ["a", name], codec, page), site.write()
+    with pytest.raises(FslkitError, match=rf"(?s)--encoding.*{codec} [^:]*: {name}"):
+        take(scene, path)
+    assert take(scene, path, encoding=codec).classes == ["a", name]
+    with pytest.raises(FslkitError, match="'french' is not an encoding"):
+        take(scene, path, encoding="french")
+    assert take(scene, save_encoded(site, ["a", "b"], codec, "", note=[name] * 12)).classes == ["a", "b"]
+
+
+@pytest.mark.parametrize("folders", [False, True])
+@pytest.mark.parametrize("suffix", ["kml", "kmz"])
+def test_placemarks_are_labelled_by_their_names(site, suffix, folders):
+    marks = [
+        f"<Placemark><name>{name}</name><visibility>1</visibility>"
+        f"<Point><coordinates>{point.x},{point.y},0</coordinates></Point></Placemark>"
+        for point, name in zip(*points(site, "EPSG:4326"))
+    ]
+    if folders:
+        marks = [f"<Folder><name>day {n}</name>{''.join(marks[n : n + 4])}</Folder>" for n in (0, 4, 8)]
+    text = f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{"".join(marks)}</Document></kml>'
+    (site.folder / "a.kml").write_text(text)
+    with zipfile.ZipFile(site.folder / "a.kmz", "w") as archive:
+        archive.writestr("doc.kml", text)
+    assert clicks(take(site.write(), site.folder / f"a.{suffix}")) == site.clicks
+
+
+def test_a_coordinate_system_that_cannot_be_converted_is_named(site):
+    scene, (shapes, names) = site.write(crs='LOCAL_CS["Site grid",UNIT["metre",1]]'), points(site)
+    file = save(site.folder / "a.gpkg", shapes, site.crs, label=names)
+    with pytest.raises(FslkitError, match="EPSG:32640, cannot be converted .* 'Site grid'.* --crs scene"):
+        take(scene, file)
+    assert clicks(take(scene, file, crs="scene")) == site.clicks
 
 
 @pytest.mark.parametrize(

@@ -224,6 +224,7 @@ def test_scenes_and_settings_that_are_refused(site, fslkit):
         ([site.write(name="raw.tif", transform=None, gcps=corners)], "Warp it first"),
         ([site.write(), "--detail", "9"], "from 0.25 to 4"),
         ([site.write(), "--bands", "1,2,7"], "no band 7"),
+        ([site.write(), "--nodata", "white"], "--nodata takes a number"),
         ([site.write(), "--set", "detail=2"], "Unknown setting"),
     ]
     for arguments, words in cases:

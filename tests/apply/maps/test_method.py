@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rasterio.windows import Window
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from fslkit.apply.maps.labeller import fit_bands, hold_out, pixel_weights
+from fslkit.apply.maps.labeller import BandModels, fit_bands, hold_out, pixel_weights
 from fslkit.apply.maps.samples import Samples
 from fslkit.apply.maps.windows import Windows, starts
 from fslkit.course.scenes import score
@@ -65,6 +65,17 @@ def test_the_model_of_bands_is_linear_discriminant_analysis():
     ours = np.exp(fit_bands(bands, labels, np.ones(1200), weight=1)(bands))
     theirs = LinearDiscriminantAnalysis().fit(bands, labels).predict_proba(bands)
     np.testing.assert_allclose(ours / ours.sum(1, keepdims=True), theirs, atol=5e-3)
+
+
+def test_a_pixel_with_a_gap_is_labelled_from_the_bands_that_it_has():
+    """Two bands rise together with the light, and part the classes only in their difference."""
+    random, labels = np.random.RandomState(0), np.arange(2).repeat(200)
+    light = 10 * random.randn(400)
+    bands = np.stack([light, light + 8 * labels, 5 * labels], 1) + random.randn(400, 3)
+    gaps, weights = bands * (1, np.nan, 1), np.ones(400)
+    logits = BandModels(bands, labels, weights)(np.stack([bands, gaps]))
+    assert np.mean(logits.argmax(2) == labels, 1).min() > 0.98
+    assert np.mean(fit_bands(bands, labels, weights)(gaps).argmax(1) == labels) < 0.8  # with the mean there
 
 
 def test_a_large_polygon_does_not_outweigh_another_class():
