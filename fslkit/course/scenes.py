@@ -11,7 +11,7 @@ from fslkit.apply.maps.examples import read_examples
 from fslkit.apply.maps.samples import take_samples
 from fslkit.apply.maps.scene import open_scene
 from fslkit.data.images import Reader
-from fslkit.errors import FslkitError
+from fslkit.errors import FslkitError, check_count, check_name
 
 # The classes of the Dubai scenes, and their colours in those scenes' masks.
 MASK = {
@@ -70,8 +70,19 @@ def random_points(known: Known, count: int, seed: int) -> list[Point]:
     ]
 
 
+def check_clicks(clicks: list[Point], picture: np.ndarray, classes: list[str]) -> None:
+    """Refuse a click that is not on a pixel of the picture, or is of none of the classes."""
+    height, width = picture.shape[:2]
+    for column, row, name in clicks:
+        where = f"the click ({column}, {row}, {name!r})"
+        check_count(0, width - 1, **{f"The column of {where}": column})
+        check_count(0, height - 1, **{f"The row of {where}": row})
+        check_name("class", name, classes)
+
+
 def forest_map(known: Known, points: list[Point]) -> np.ndarray:
     """The usual baseline, [H, W]: a random forest of 100 trees, which sees each pixel's colour alone."""
+    check_clicks(points, known.picture, known.classes)
     colours = [known.picture[row, column] for column, row, _ in points]
     values = [known.classes.index(name) + 1 for *_, name in points]
     forest = RandomForestClassifier(100, random_state=0).fit(colours, values)

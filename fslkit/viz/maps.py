@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image, ImageColor
 
+from fslkit.errors import check_name
+
 Colour = tuple[int, int, int]
 USUAL = {  # what a reader of maps expects
     "#2f7fc1": "water sea lake river",
@@ -94,6 +96,7 @@ def map_panels(
         if values.ndim == 2 and not is_map:
             figure.colorbar(drawn, panel.inset_axes((1.02, 0, 0.03, 1)))
     for column, row, name in points:
+        check_name("class", name, classes)
         axes[0, 0].plot(
             column, row, "o", color=np.divide(colours[classes.index(name)], 255), ms=6, mec="white"
         )

@@ -2,14 +2,16 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageColor
 
 from fslkit import FslkitError, Lesson
 from fslkit.course.notebook import find_notebook, read_notebook
-from fslkit.course.scenes import MASK, random_points, read_known, read_marked
+from fslkit.course.scenes import MASK, check_clicks, random_points, read_known, read_marked
 from fslkit.course.town import draw_town
 from fslkit.storage import shipped
 
@@ -58,6 +60,38 @@ def test_a_scene_comes_with_its_mask_or_with_examples(tmp_path):
     read = read_known(tmp_path / "town.png")
     assert read.classes == ["building", "road", "vegetation", "water"]
     assert all(known.classes[known.truth[y, x] - 1] == name for x, y, name in random_points(read, 5, 0))
+
+
+@pytest.mark.parametrize("click", [(-1, 5), (560, 5), (5, 392), (5, -3), (2.5, 5)])
+def test_a_click_outside_the_scene_is_named(click):
+    picture = np.zeros((392, 560, 3))
+    check_clicks([(0, 0, "land"), (559, 391, "land")], picture, ["land"])
+    with pytest.raises(FslkitError, match=rf"click \({click[0]}, {click[1]}, 'land'\) must be .* from 0 to"):
+        check_clicks([(*click, "land")], picture, ["land"])
+
+
+def test_a_student_s_new_clicks_and_labels_are_mapped_and_drawn():
+    """The lesson's own cells, with the town's colours in the place of a backbone's tokens."""
+    code = [cell.source for cell in read_notebook(find_notebook("16")).cells if cell.cell_type == "code"]
+    town, figures, names = draw_town(), [], {}
+
+    def run(start, end=None, edit=("", "")):
+        [source] = [source for source in code if start in source]
+        exec((source[: source.index(end)] if end else source).replace(*edit), names)
+
+    run("import tempfile", "lesson = ")
+    names |= {"town": town, "scene": "", "lesson": SimpleNamespace(show=lambda one, *_: figures.append(one))}
+    names["grid"] = torch.tensor(town.known.picture[7::14, 7::14] / 255).float().permute(2, 0, 1)
+    run("def token_logits", "by_tokens = ")
+    run("def both_logits", "confidence, best = ")
+    run("def town_map")
+    names["first"] = names["town_map"](names["clicks"])
+    run("additions = {", edit=("additions = {", "additions = {'mine': [(80, 58, 'deep shadow')],"))
+    assert names["legend"][5:] == ["deep shadow"] and names["tries"]["mine"][58, 80] == 6
+    assert len(figures[0].axes[0].lines) == 1 + 3 * 4
+    assert figures[0].legends[0].get_texts()[-1].get_text() == "deep shadow"
+    with pytest.raises(FslkitError, match="from 0 to 559, not 600"):
+        run("additions = {", edit=("(80, 58)", "(600, 58)"))
 
 
 def test_an_exercise_is_checked_on_every_case(capsys):
