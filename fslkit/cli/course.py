@@ -69,11 +69,16 @@ def assignments(
 
 def grade(
     submissions: Annotated[
-        Path, Argument(exists=True, file_okay=False, help="A folder for each student, with their notebooks.")
+        Path,
+        Argument(exists=True, help="A folder or a zip, with a folder, zip or notebook for each student."),
     ],
     csv: Annotated[Path, Option(help="The table of marks.")] = Path("marks.csv"),
 ) -> None:
-    """Mark the assignments with nbgrader. This runs the students' code, with your rights."""
-    from fslkit.course.assignments import grade
+    """Mark the assignments. This runs the students' code, with your rights."""
+    from fslkit.course.marking.table import grade
 
-    print(f"{grade(submissions, csv.expanduser()).to_string(index=False)}\nSaved in {csv}.")
+    marks = grade(submissions, csv.expanduser())
+    print(marks.drop(columns=["note", "file"]).to_string(index=False, na_rep="-"))
+    for row in marks[marks.note != ""].itertuples():
+        print(f"{row.student}, {row.assignment}: {row.note}")
+    print(f"Saved in {csv}.")

@@ -39,6 +39,8 @@ def test_solutions_pass_and_blanks_fail(fslkit, tmp_path, monkeypatch):
             helper = notebook.cells[place].source.replace("def effect", "def helper")
             notebook.cells[place].source = WARNS
             notebook.cells.insert(place + 1, nbformat.v4.new_code_cell(helper))
+        if copy.name.startswith("A3"):  # names that the hidden tests use too
+            notebook.cells.insert(3, nbformat.v4.new_code_cell("digits = truth = None"))
         (work / "Zoë" / "week 3").mkdir(parents=True, exist_ok=True)
         nbformat.write(notebook, work / "Zoë" / "week 3" / f"{copy.stem} (1).ipynb")
     notebook = nbformat.read(copies[1], 4)  # with its tests made to pass
@@ -46,18 +48,12 @@ def test_solutions_pass_and_blanks_fail(fslkit, tmp_path, monkeypatch):
         cell.source = "pass" if cell.metadata.get("nbgrader", {}).get("locked") else cell.source
     nbformat.write(notebook, work / "=blank" / copies[1].name)
     (work / "late").mkdir()
-    (work / "late" / "notes.ipynb").write_text("not a notebook")
+    (work / "late" / "notes.pdf").write_text("not a notebook")
 
     fslkit("grade", work, "--csv", table)
     marks = pd.read_csv(table).groupby("student").agg(list)
     assert marks.loc["Zoë", "marks"] == marks.loc["Zoë", "out of"] == [10, 10, 10]
     assert marks.loc["'=blank", "marks"] == [0, 0, 0]
-    assert marks.loc["late", "note"] == ["not handed in; notes.ipynb is no assignment"] * 3
-    assert "marks.csv exists" in fslkit("grade", work, "--csv", table, fails=True)
-
-
-def test_a_folder_that_is_laid_out_otherwise_is_refused(fslkit, tmp_path):
-    table = ["--csv", tmp_path / "marks.csv"]
-    assert "has no assignment" in fslkit("grade", tmp_path, *table, fails=True)
-    shutil.copy(assignments()[0], tmp_path)
-    assert "in a folder with their name" in fslkit("grade", tmp_path, *table, fails=True)
+    assert marks.loc["Zoë", ["part 1", "part 2", "part 3"]].tolist() == [[3, 4, 2], [4, 3, 2], [3, 3, 6]]
+    assert marks.loc["'=blank", "note"] == ["; ".join(f"part {n}: not answered" for n in (1, 2, 3))] * 3
+    assert marks.loc["late", "note"] == ["not handed in; notes.pdf is no assignment"] * 3
