@@ -127,6 +127,8 @@ def _cached(compute: Compute, images: ImageSet, backbone: Backbone, weights: obj
     first, last = compute(range(1)), compute(range(len(images) - 1, len(images)))
     ends, shapes = np.concatenate([flat(first), flat(last)]), [part.shape[1:] for part in first]
     view = [backbone.indices, backbone.resize, backbone.size, images.framing, images.prepare.reader.exact]
+    if backbone.interpolation != "bilinear" or backbone.border:
+        view += [backbone.interpolation, list(backbone.border)]
     folder, name = cache_dir() / "features", digest(weights, view, images.fingerprint, shapes)
 
     def is_good(file: Path) -> bool:

@@ -178,3 +178,10 @@ def test_frozen_baselines_on_uc_merced(real_data, name, expected):
     model, images = build(name), load_dataset("ucmerced", "paper").test
     measured = tuple(evaluate(model, images, shot=shot, episodes=2000).accuracy for shot in (1, 5))
     assert measured == pytest.approx(expected, abs=1.5)
+
+
+@pytest.mark.slow
+def test_the_probe_on_dinov2_keeps_up_with_its_prototypes(real_data):
+    images = load_dataset("ucmerced").val.first(20)
+    probe, frozen = (build(name, backbone="dinov2") for name in ("linear-probe", "frozen-dinov2"))
+    assert paired(evaluate(probe, images, shot=5), evaluate(frozen, images, shot=5)).difference > -1

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Protocol
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torchvision.transforms import v2
 
@@ -25,6 +25,8 @@ class View(Protocol):
 
     resize: int | tuple[int, int]
     size: int
+    interpolation: str
+    border: tuple[int, ...]
 
 
 def centre_crop(picture: Image.Image, view: View) -> Image.Image:
@@ -32,7 +34,11 @@ def centre_crop(picture: Image.Image, view: View) -> Image.Image:
     longest = 8 * min(picture.size)
     if isinstance(view.resize, int) and max(picture.size) > longest:
         picture = v2.CenterCrop((min(picture.height, longest), min(picture.width, longest)))(picture)
-    return v2.CenterCrop(view.size)(v2.Resize(view.resize)(picture))
+    if view.border:
+        side = max(picture.size)
+        picture = ImageOps.pad(picture, (side, side), color=view.border)
+    resize = v2.Resize(view.resize, v2.InterpolationMode(view.interpolation))
+    return v2.CenterCrop(view.size)(resize(picture))
 
 
 def whole(picture: Image.Image, view: View, fill: str = "grey") -> Image.Image:
@@ -43,7 +49,7 @@ def whole(picture: Image.Image, view: View, fill: str = "grey") -> Image.Image:
     size = view.size
     width, height = (round(size * max(0.25, (side / max(picture.size)) ** 0.5)) for side in picture.size)
     # Without `reducing_gap`, resizing a long strip could fill the memory.
-    shrunk = picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=8)
+    shrunk = picture.resize((width, height), Image.Resampling[view.interpolation.upper()], reducing_gap=8)
     square = Image.new(picture.mode, (size, size), fill)
     square.paste(shrunk, ((size - width) // 2, (size - height) // 2))
     return square
@@ -67,13 +73,15 @@ def transform(view: View, augment: str = "none", framing: str = "crop", flips: b
 def _to_square(view: View, augment: str, framing: str) -> Step:
     check_name("augmentation", augment, AUGMENTATIONS)
     if augment == "crop":
-        return v2.RandomResizedCrop(view.size)
+        return v2.RandomResizedCrop(view.size, interpolation=v2.InterpolationMode(view.interpolation))
     return partial(frame, view=_sizes(view), framing=framing)
 
 
 def _sizes(view: View) -> View:
     """Without the backbone itself, which would be copied to each of a loader's workers."""
-    return SimpleNamespace(resize=view.resize, size=view.size)
+    return SimpleNamespace(
+        resize=view.resize, size=view.size, interpolation=view.interpolation, border=view.border
+    )
 
 
 def _variations(augment: str, flips: bool) -> list[Step]:
@@ -108,7 +116,9 @@ class Pictures:
     def masks(self, indices: Iterable[int] | Tensor) -> Tensor:
         """[B, size, size] in 0..1: where the object is in each picture, without augmentation."""
         masks = (self.images.mask(int(index)) for index in indices)
-        return to_batch(frame(mask, self.view, self.images.framing, "black") for mask in masks)[:, 0]
+        view = _sizes(self.view)
+        view.border = (0, 0, 0) if view.border else ()
+        return to_batch(frame(mask, view, self.images.framing, "black") for mask in masks)[:, 0]
 
     def _picture(self, index: int) -> Image.Image:
         picture = self.kept.get(index) or self.to_square(self.images.read(index))

@@ -1,7 +1,7 @@
 """Backbones: images in 0..1 -> a list of feature maps, one for each of the chosen stages."""
 
-import hashlib
 import inspect
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,8 @@ import torch
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
-from fslkit.errors import FslkitError, check_at_least
+from fslkit.errors import FslkitError, check_at_least, check_name, is_out_of_memory
+from fslkit.models.downloads import fetch_weights, first_line, not_fetched
 from fslkit.models.timm_versions import prune, resize_swin, windows_are_short
 from fslkit.storage import cache_dir
 
@@ -29,6 +30,8 @@ class Backbone(nn.Module):
     frozen = False
     resize: int | tuple[int, int]  # pictures are resized to this shorter side, or to this shape...
     size: int  # ...and then cropped to this square
+    interpolation = "bilinear"  # or "bicubic"
+    border: tuple[int, ...] = ()  # a colour, if a picture is first padded to a square with it
     mean: Tensor
     std: Tensor
 
@@ -52,6 +55,10 @@ class Backbone(nn.Module):
     def vector(self, feature_map: Tensor) -> Tensor:
         """[B, C, H, W] -> one vector an image: the mean over positions."""
         return feature_map.mean((2, 3))
+
+    def set_preprocess(self, name: str) -> None:
+        """Choose how pictures are resized. Every backbone starts as "plain", and some know other ways."""
+        check_name("preprocess for this backbone", name, ["plain"])
 
     def add_class_token(self) -> None:
         """If the model's own output is a class token, give that too, as a last map of one position."""
@@ -87,14 +94,31 @@ class TimmBackbone(Backbone):
         if stages and not hasattr(net, "forward_intermediates"):
             raise FslkitError(f"timm gives no feature maps for {name}. Choose another backbone.")
         config = net.pretrained_cfg
-        super().__init__(stages, _depth(net, size) if stages else 0, config["mean"], config["std"])
+        try:
+            depth = _depth(net, size, bool(stages))
+        except Exception as error:  # each of timm's models objects in its own way
+            raise _unfit(name, size, error, bool(stages)) from error
+        super().__init__(stages, depth, config["mean"], config["std"])
         if windows_are_short(net):
             net = resize_swin(_create(name, 0, weights, load)[0], size)
         self.has_class_token = isinstance(net, VisionTransformer) and net.global_pool == "token"
         if stages:  # later layers would be parameters that never get a gradient
-            prune(net, self.indices, size)
+            try:
+                prune(net, self.indices, size)
+            except Exception as error:
+                raise _unfit(name, size, error, maps=True) from error
         self.net, self.size, self.resize = net, size, round(size * 256 / 224)
         self.freeze()
+
+    def set_preprocess(self, name: str) -> None:
+        """With "pretrained", as timm says that these weights want their pictures."""
+        check_name("preprocess", name, ["plain", "pretrained"])
+        if name == "pretrained":
+            config = self.net.pretrained_cfg
+            side, mode = math.floor(self.size / config["crop_pct"]), config["crop_mode"]
+            self.resize = (side, side) if mode == "squash" else side
+            self.interpolation = config["interpolation"]
+            self.border = tuple(round(255 * mean) for mean in config["mean"]) if mode == "border" else ()
 
     def add_class_token(self) -> None:
         self.with_class_token = self.has_class_token
@@ -111,19 +135,14 @@ class TimmBackbone(Backbone):
         return [*maps, prefixes[-1][:, 0, :, None, None]]
 
 
-def _depth(net: Any, size: int) -> int:
-    with torch.no_grad():
-        return len(net.eval().forward_intermediates(torch.zeros(1, 3, size, size), intermediates_only=True))
-
-
-def drop_damaged_downloads(name: str) -> None:
-    """The hub names a large file by its SHA-256, but never checks it again. A removed one is fetched anew."""
-    for file in (cache_dir() / "weights").glob(f"models--*--{name}*/blobs/{'[0-9a-f]' * 64}"):
-        with file.open("rb") as stream:
-            whole = hashlib.file_digest(stream, "sha256").hexdigest() == file.name
-        if not whole:
-            print(f"The downloaded weights of {name} are damaged, so they are fetched again.")
-            file.unlink()
+@torch.no_grad()
+def _depth(net: Any, size: int, maps: bool) -> int:
+    """Run a blank picture, and count the model's stages if its maps are wanted."""
+    blank = torch.zeros(1, 3, size, size)
+    if maps:
+        return len(net.eval().forward_intermediates(blank, intermediates_only=True))
+    net.eval()(blank)
+    return 0
 
 
 def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
@@ -132,30 +151,55 @@ def _create(name: str, size: int, weights: str, load: bool) -> tuple[Any, int]:
         raise FslkitError(f"timm has no model {name!r}. `timm.list_pretrained()` gives the names.")
     if load and weights and not Path(weights).expanduser().is_file():
         raise FslkitError(f"The weights file {weights} does not exist. Check the path, or leave it out.")
-    config = timm.get_pretrained_cfg(name)
-    size = size or config.input_size[-1]  # type: ignore[union-attr]
-    options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
+    config: Any = timm.get_pretrained_cfg(name)
+    size = size or config.input_size[-1]
+    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     if load and not weights:
-        drop_damaged_downloads(name)
+        options |= {"pretrained": True, "pretrained_cfg_overlay": _downloaded(name, config)}
     try:
-        net = timm.create_model(
-            name, pretrained=load and not weights, cache_dir=cache_dir() / "weights", num_classes=0, **options
+        net = timm.create_model(name, cache_dir=cache_dir() / "weights", num_classes=0, **options)
+    except OSError as error:  # from a download of timm's own
+        raise not_fetched(name, error) from error
+    except Exception as error:  # each of timm's models objects in its own way
+        raise _unfit(name, size, error) from error
+    if load and weights:
+        _load_file(net, name, weights)
+    return net, size
+
+
+def _downloaded(name: str, config: Any) -> dict[str, Any]:
+    """What tells timm to read the checked download. The few weights that lie elsewhere are left to timm."""
+    if not config.has_weights:
+        raise FslkitError(
+            f"timm has no pretrained weights for {name}. Choose a name from `timm.list_pretrained()`, "
+            "or give a file of your own with the setting weights=FILE."
         )
-        if load and weights:  # timm's own route would leave the layers that the file lacks at random
-            rename = getattr(inspect.getmodule(net), "checkpoint_filter_fn", None)
-            file = str(Path(weights).expanduser())
-            loaded = timm.models.load_checkpoint(net, file, strict=False, filter_fn=rename, weights_only=True)
-            if loaded.missing_keys:
-                raise ValueError(f"it has no {loaded.missing_keys[0]}, so it is for another model.")
-        return net, size
-    except Exception as error:  # the hub, the file formats and timm each raise their own kinds
+    if not config.hf_hub_id or config.hf_hub_filename:
+        return {}
+    file = fetch_weights(config.hf_hub_id, ["model.safetensors", "pytorch_model.bin"])
+    return {"file": str(file), "custom_load": False}
+
+
+def _load_file(net: Any, name: str, weights: str) -> None:
+    """timm's own route would leave the layers that the file lacks at random."""
+    rename = getattr(inspect.getmodule(net), "checkpoint_filter_fn", None)
+    file = str(Path(weights).expanduser())
+    try:
+        loaded = timm.models.load_checkpoint(net, file, strict=False, filter_fn=rename, weights_only=True)
+        if loaded.missing_keys:
+            raise ValueError(f"it has no {loaded.missing_keys[0]}, so it is for another model.")
+    except Exception as error:  # the file formats and timm each raise their own kinds
         raise unloadable(name, weights, error) from error
 
 
-def unloadable(name: str, weights: str, error: Exception) -> FslkitError:
-    cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-    return FslkitError(
-        f"Could not load the weights of {name} from {weights or 'huggingface.co'}: {cause}\n"
-        f"Go online once to fetch them, or copy {cache_dir() / 'weights'} from a machine that has them. "
-        "A model also takes the setting weights=FILE."
-    )
+def _unfit(name: str, size: int, error: Exception, maps: bool = False) -> FslkitError:
+    if is_out_of_memory(error):
+        return FslkitError(f"At size {size}, {name} does not fit in memory. Choose a smaller size or model.")
+    trained = timm.get_pretrained_cfg_value(name, "input_size")[-1]  # type: ignore[index]
+    failure = "gives no feature maps" if maps else "does not run"
+    advice = "Choose another backbone" if size == trained else f"It was trained at size={trained}"
+    return FslkitError(f"timm's {name} {failure} at size {size} ({first_line(error)}). {advice}.")
+
+
+def unloadable(name: str, file: str, error: Exception) -> FslkitError:
+    return FslkitError(f"Could not load the weights of {name} from {file}: {first_line(error)}")

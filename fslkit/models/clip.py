@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fslkit.errors import FslkitError, check_at_least
-from fslkit.models.backbones import Backbone, drop_damaged_downloads, unloadable
+from fslkit.errors import FslkitError, check_at_least, check_name
+from fslkit.models.backbones import Backbone, unloadable
 from fslkit.models.balance import fair_prototypes
 from fslkit.models.base import FewShotModel
-from fslkit.storage import cache_dir
+from fslkit.models.downloads import fetch_weights
 
 DEFAULT_CLIP = "ViT-B-32-quickgelu/openai"  # what the backbone `clip` stands for
 
@@ -83,24 +83,33 @@ class ClipBackbone(Backbone):
         mean, std = open_clip.OPENAI_DATASET_MEAN, open_clip.OPENAI_DATASET_STD
         super().__init__([], 0, source.get("mean", mean), source.get("std", std))
         self.net, self.size, self.resize = open_clip.CLIP(**config), size, size
+        self.source = source  # open_clip's description of these weights
         if load:
-            self._load(name, source, weights)
+            self._load(name, weights)
         self.known: dict[str, Tensor] = {}  # each sentence is read once, until the weights are replaced
         self.register_load_state_dict_post_hook(_forget)
         self.freeze()
 
-    def _load(self, name: str, source: dict[str, Any], weights: str) -> None:
+    def _load(self, name: str, weights: str) -> None:
         import open_clip
 
+        if weights:
+            file = Path(weights).expanduser()
+        else:
+            repository, _, own_name = self.source["hf_hub"].rpartition("/")
+            usual = ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"]
+            file = fetch_weights(repository, [own_name] if own_name else usual)
         try:
-            if weights:
-                file = str(Path(weights).expanduser())
-            else:
-                drop_damaged_downloads(source["hf_hub"].strip("/").rpartition("/")[2])
-                file = open_clip.download_pretrained(source, cache_dir=str(cache_dir() / "weights"))
-            open_clip.load_checkpoint(self.net, file, weights_only=True)
-        except Exception as error:  # the hub, the file formats and open_clip each raise their own kinds
-            raise unloadable(name, weights, error) from error
+            open_clip.load_checkpoint(self.net, str(file), weights_only=True)
+        except Exception as error:  # the file formats and open_clip each raise their own kinds
+            raise unloadable(name, str(file), error) from error
+
+    def set_preprocess(self, name: str) -> None:
+        """With "pretrained", as open_clip says that these weights want their pictures."""
+        check_name("preprocess", name, ["plain", "pretrained"])
+        if name == "pretrained":
+            self.resize = (self.size, self.size) if self.source.get("resize_mode") == "squash" else self.size
+            self.interpolation = self.source.get("interpolation", "bicubic")
 
     def maps(self, normalised: Tensor) -> list[Tensor]:
         return [self.net.encode_image(normalised)[:, :, None, None]]

@@ -21,7 +21,7 @@ from fslkit.settings import override, refuse_unused
 
 __all__ = ["MODELS", "Entry", "build", "build_backbone", "default_settings", "lookup", "rebuild"]
 
-SHARED = {"backbone": "", "stages": [], "size": 0, "weights": ""}  # the settings of every model's backbone
+SHARED = {"backbone": "", "stages": [], "size": 0, "weights": "", "preprocess": ""}  # of every backbone
 ARGUMENTS = ("name", "data", "seed", "out", "workers", "pretrained", "transduction")  # of train and build
 OWN = "module:"  # the `backbone` setting of a user's own nn.Module is this and its class's name
 
@@ -58,21 +58,41 @@ def completed(name: str, stored: Mapping[str, Any]) -> dict[str, Any]:
 
     Such a one takes its class's default, which keeps the old behaviour. The catalogue may give another.
     """
-    return override(default_settings(name) | keywords_of(method_of(name)), stored)
+    former = keywords_of(method_of(name)) | {"preprocess": "plain"}
+    return _name_preprocess(override(default_settings(name) | former, stored))
 
 
 def choose_settings(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that these changes give, as plain values."""
     defaults = default_settings(name)
-    takes_any_map = method_of(name).embed is FewShotModel.embed
-    if isinstance(changes.get("backbone"), nn.Module) and takes_any_map:
-        defaults["stages"] = []
     settings = override(defaults, _named(changes))
-    if len(settings["stages"]) != len(defaults["stages"]):
+    own_vector = settings["backbone"] != defaults["backbone"] and _takes_one_vector(name)
+    if own_vector and not ("stages" in changes and settings["stages"]):
+        settings["stages"] = []  # the backbone's own vector, which for a ViT is not the mean of a map
+    elif len(settings["stages"]) != len(defaults["stages"]):
         raise FslkitError(f"{name} takes {len(defaults['stages'])} stages, not {settings['stages']}.")
     if any(type(stage) is not int for stage in settings["stages"]):
         raise FslkitError(f"stages must be whole numbers such as 2,3, not {settings['stages']}.")
-    return settings
+    return _name_preprocess(settings)
+
+
+def _takes_one_vector(name: str) -> bool:
+    """Does the method only pool the last stage, whatever other stages its entry names?"""
+    method = method_of(name)
+    pools = method.embed is FewShotModel.embed and method.encode is FewShotModel.encode
+    return pools and default_settings(name)["stages"][-1:] == [-1]
+
+
+def usual_preprocess(backbone: str) -> str:
+    """The kit's own backbones resize as its papers do, and the others as they were trained."""
+    return "pretrained" if backbone.partition(":")[0] in ("timm", "clip") else "plain"
+
+
+def _name_preprocess(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings that have no `preprocess` mean "plain". So where that is the usual way, it is left out."""
+    settings, usual = dict(settings), usual_preprocess(settings["backbone"])
+    chosen = settings.pop("preprocess") or usual
+    return settings if chosen == usual == "plain" else settings | {"preprocess": chosen}
 
 
 def check_effect(name: str, settings: Mapping[str, Any]) -> None:
@@ -99,7 +119,21 @@ def stored_settings(model: FewShotModel) -> dict[str, Any]:
 
 
 def build_backbone(
-    backbone: str | nn.Module, stages: list[int], size: int = 0, weights: str = "", pretrained: bool = True
+    backbone: str | nn.Module,
+    stages: list[int],
+    size: int = 0,
+    weights: str = "",
+    pretrained: bool = True,
+    preprocess: str = "",
+) -> Backbone:
+    """A backbone alone. `preprocess` names how it resizes pictures, if not in its usual way."""
+    made = _backbone(backbone, stages, size, weights, pretrained)
+    made.set_preprocess(preprocess or usual_preprocess(backbone if isinstance(backbone, str) else OWN))
+    return made
+
+
+def _backbone(
+    backbone: str | nn.Module, stages: list[int], size: int, weights: str, pretrained: bool
 ) -> Backbone:
     if size:
         check_count(16, 2048, size=size)
@@ -153,7 +187,7 @@ def rebuild(
 def assemble(name: str, settings: dict[str, Any], module: Any, seed: int, pretrained: bool) -> FewShotModel:
     """The model of exactly these settings. `module` is used if they name a user's own backbone."""
     check_count(0, LAST_SEED, seed=seed)
-    own = dict(settings)
+    own: dict[str, Any] = {"preprocess": "plain"} | settings
     shared = {key: own.pop(key) for key in SHARED}
     if shared["backbone"].startswith(OWN):
         shared["backbone"] = (

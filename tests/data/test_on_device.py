@@ -11,7 +11,8 @@ from fslkit.data.feed import EpisodeFeed
 from fslkit.data.on_device import DevicePictures, fits_on_device, jitter
 from fslkit.data.transforms import Pictures
 
-VIEW, CPU = SimpleNamespace(resize=(18, 18), size=16), torch.device("cpu")
+VIEW = SimpleNamespace(resize=(18, 18), size=16, interpolation="bilinear", border=())
+CPU = torch.device("cpu")
 
 
 def test_plain_pictures_are_the_same(toy):

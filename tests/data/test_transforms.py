@@ -10,7 +10,7 @@ from fslkit.data.feed import EpisodeFeed
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures, centre_crop, frame, to_batch, transform
 
-VIEW = SimpleNamespace(resize=36, size=32)
+VIEW = SimpleNamespace(resize=36, size=32, interpolation="bilinear", border=())
 
 
 def test_a_strip_one_pixel_high_gives_its_middle():

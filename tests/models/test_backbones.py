@@ -1,5 +1,3 @@
-import hashlib
-
 import pytest
 import timm
 import torch
@@ -97,14 +95,15 @@ def test_the_real_aerial_backbone_ignores_quarter_turns_and_tells_scenes_apart()
     assert features[0] @ features[0] == pytest.approx(1, abs=1e-4) and features[0] @ features[2] < 0.95
 
 
-def test_damaged_downloaded_weights_are_removed_before_they_are_loaded(tmp_path, monkeypatch):
-    blobs = tmp_path / "weights" / "models--timm--test_resnet.r160_in1k" / "blobs"
-    blobs.mkdir(parents=True)
-    good, bad = (blobs / hashlib.sha256(content).hexdigest() for content in (b"one", b"two"))
-    good.write_bytes(b"one")
-    bad.write_bytes(b"\0wo")
-    create = timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, num_classes=0))
-    monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
-    build("timm:test_resnet")
-    assert list(blobs.iterdir()) == [good]
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("timm:test_vit", {"size": 40}, "test_vit does not run at size 40.*trained at size=160"),
+        ("frn", {"backbone": "timm:test_vit", "size": 40}, "gives no feature maps at size 40"),
+        pytest.param("timm:maxvit_nano_rw_256", {"size": 84}, "trained at size=256", marks=pytest.mark.slow),
+        pytest.param("frn", {"backbone": "timm:hiera_tiny_224"}, "Choose another", marks=pytest.mark.slow),
+    ],
+)
+def test_what_a_timm_model_cannot_do_is_named(name, settings, message):
+    with pytest.raises(FslkitError, match=message):
+        build(name, pretrained=False, **settings)
