@@ -6,7 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from fslkit.bars import tqdm
-from fslkit.data.cards import loose
+from fslkit.data.cards import benchmark_names, load_card, loose
+from fslkit.data.datasets import classes_by_profile
 from fslkit.data.episodes import MOST_EPISODES, Episodes, check_episode, check_images, episode_batches
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
@@ -15,6 +16,7 @@ from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
 from fslkit.features import check_finite, encode
 from fslkit.models.base import FewShotModel
 from fslkit.models.registry import stored_settings
+from fslkit.profiles import PROFILES
 from fslkit.records import Facts
 from fslkit.results import Result
 from fslkit.runs import Run, as_format_1_saw
@@ -107,6 +109,7 @@ def evaluate(
         images = as_format_1_saw(images) if subject.format == 1 else images
     if features is not None and (scorer.takes_pictures or len(features) != len(images)):
         raise FslkitError("`features` needs a row for each image, and a model that does not adapt.")
+    by_hand = features is not None or (isinstance(subject, Run) and not _had_usual_classes(subject, images))
     if features is None and not scorer.takes_pictures:
         features = encode(model, images)
     inputs = represent(scorer, images) if features is None else features
@@ -117,6 +120,10 @@ def evaluate(
         dataset=images.dataset,
         split=images.split,
         profile=images.profile.name,
+        data_profile=images.profile.name,
+        thinned=images.thinned,
+        changed_split=images.classes != images.usual_classes.get(images.profile.name, {}).get(images.split),
+        by_hand=by_hand,
         way=int(way),
         shot=int(shot),
         query=int(query),
@@ -134,15 +141,31 @@ def evaluate(
     )
     if images.copy:
         facts["copy"] = images.copy
+    if images.prepare.reader.bands:
+        facts["bands"] = [int(band) for band in images.prepare.reader.bands]
+    if images.prepare.given_limits:
+        facts["limits"] = [float(limit) for limit in images.prepare.given_limits]
     if images.former_fingerprint:
         facts["former_fingerprint"] = images.former_fingerprint
     if isinstance(scorer, Transductive):
         facts["transduction"] = scorer.method
     if isinstance(subject, Run):
         facts["training"] = subject.summary()
-        if images.profile.name != "smoke":  # smoke on either side makes the figure meaningless
-            facts["profile"] = subject.config["profile"]
+        both = (images.profile.name, subject.config["profile"])
+        facts["profile"] = next(name for name in PROFILES if name in both)  # they run from smoke to paper
     return Result(accuracies, facts)
+
+
+def _had_usual_classes(run: Run, images: ImageSet) -> bool:
+    """Is the run known to have trained and validated on the classes that its dataset's name gives?"""
+    config, usual = run.config, images.usual_classes
+    if config["dataset"] != images.dataset:
+        if config["dataset"] not in benchmark_names():
+            return False
+        card = load_card(config["dataset"])
+        usual = classes_by_profile(card.splits, card.quarter_turns)
+    splits = usual.get(config["profile"], {})
+    return (config["train"]["classes"], config["val"]["classes"]) == (splits.get("train"), splits.get("val"))
 
 
 def check_test(
@@ -157,9 +180,14 @@ def check_test(
 
 
 def check_unseen(run: Run, images: ImageSet) -> None:
-    """Few-shot accuracy is about new classes. Only a split that is called `train` may hold old ones."""
-    trained = set(map(loose, run.config["train"]["classes"]))
-    seen = [name for name in images.classes if loose(name) in trained]
+    """Few-shot accuracy is about new classes. Only a split that is called `train` may hold old ones.
+
+    Another copy may spell a class otherwise. But a dataset that has both `a` and `A` means two classes.
+    """
+    trained = set(run.config["train"]["classes"])
+    own = {name for classes in images.usual_classes.get("paper", {}).values() for name in classes}
+    respelt = {loose(name) for name in trained - own}
+    seen = [name for name in images.classes if name in trained or loose(name) in respelt]
     if seen and images.split != "train":
         raise FslkitError(
             f"This run was trained on {len(seen)} of the {images.split} classes of {images.dataset}, such as "

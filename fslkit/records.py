@@ -115,6 +115,8 @@ class Outcome(TypedDict):
 class Training(Setup, Outcome):
     """What a result says about the run that it tested."""
 
+    framing: NotRequired[str]
+
 
 class RunFile(TypedDict):
     """run.json. Format 1 has neither of the probes, nor the checksum."""
@@ -140,7 +142,13 @@ class Facts(TypedDict):
     dataset: str
     copy: NotRequired[str]  # words on which copy of the dataset this is
     split: str
-    profile: str
+    profile: str  # the lower of the data's and the training's
+    data_profile: NotRequired[str]
+    thinned: NotRequired[bool]  # some of the split's pictures were left out
+    changed_split: NotRequired[bool]  # these are not the classes that the dataset's name gives
+    by_hand: NotRequired[bool]  # no command is known to give these features, or the run's training classes
+    bands: NotRequired[list[int]]  # these two as they were given for a user's own files
+    limits: NotRequired[list[float]]
     partial: bool
     split_confirmed: bool
     images: int

@@ -57,10 +57,13 @@ class Result:
     def data_notes(self) -> list[str]:
         """And about the data."""
         facts = self.facts
+        trained_at = facts["training"]["profile"] if "training" in facts else facts["profile"]
         holds = {
             "drawn pictures": facts["dataset"] in DRAWN,
             "partial copy": facts["partial"],
             "class list unconfirmed": not facts["split_confirmed"],
+            "changed split": facts.get("changed_split"),
+            "thinned data": facts.get("thinned") and trained_at == "paper",  # the other profiles imply it
         }
         return [note for note in holds if holds[note]] + self.copy_notes
 

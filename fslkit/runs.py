@@ -63,6 +63,7 @@ class Run:
             seed=config["seed"],
             precision=config["precision"],
             processes=config["processes"],
+            framing=config["framing"],
             **self.outcome,
         )
 

@@ -9,14 +9,16 @@ from typing import Any
 import pandas as pd
 
 from fslkit.analysis.tables import Estimate
-from fslkit.data.cards import load_card
+from fslkit.data.cards import benchmark_names, load_card
 from fslkit.data.copies import ORIGINAL
+from fslkit.data.names import dataset_names
 from fslkit.errors import FslkitError
 from fslkit.migrations import FORMAT_1_RECIPE
 from fslkit.models.catalogue import lookup, run_folder
-from fslkit.models.registry import default_settings, keywords_of, method_of
+from fslkit.models.registry import OWN, choose_settings, completed, default_settings
+from fslkit.profiles import PROFILES
 from fslkit.recipes import brought
-from fslkit.records import Facts, read_json
+from fslkit.records import Facts, Training, read_json
 from fslkit.results import Result, read_results
 from fslkit.storage import shipped
 
@@ -61,8 +63,11 @@ def _holds_results(file: Path) -> bool:
 
 
 def _changed(facts: Facts) -> dict[str, Any]:
-    usual = default_settings(facts["model"])
-    settings = keywords_of(method_of(facts["model"])) | facts["settings"]  # an old record lacks the newest
+    """The settings that must be given today to get the record's model."""
+    model, backbone = facts["model"], {"backbone": facts["settings"]["backbone"]}
+    defaults = default_settings(model)
+    usual = defaults | choose_settings(model, backbone) | {"backbone": defaults["backbone"]}
+    settings = completed(model, backbone) | facts["settings"]  # an old record lacks the newest
     return {name: value for name, value in settings.items() if value != usual.get(name)}
 
 
@@ -107,6 +112,7 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
             and sound
             and facts["profile"] != "smoke"
             and "transduction" not in facts
+            and not facts.get("changed_split")
             and (facts["query"], facts["framing"]) == (load_card(dataset).query, load_card(dataset).framing)
             and facts["settings"]["backbone"] == backbone
             and set(_changed(facts)) <= {"backbone"}
@@ -164,19 +170,18 @@ def budget(result: Result) -> str:
 
 
 def command(result: Result) -> str:
-    """What makes this record again. A folder of one's own goes by its name."""
+    """What makes this record again, or "" if no command does. A user's folder or file goes by its name."""
     facts, training = result.facts, result.facts.get("training")
-    changes = _changed(facts) | (training["changes"] if training else {})
-    if training:  # a record of format 1 had other defaults, which it does not list as changes
-        today = {"keep": "best"} | brought(lookup(facts["model"]).recipe, training["profile"])
-        recipe: dict[str, Any] = dict(training["recipe"])
-        changes |= {
-            name: recipe[name] for name in FORMAT_1_RECIPE if recipe[name] != today.get(name, recipe[name])
-        }
-    settings = [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
-    test: list[object] = [*_dataset(facts["dataset"], facts["framing"]), "--episodes", facts["episodes"]]
+    if not _has_command(facts):
+        return ""
+    test: list[object] = [
+        *_dataset(facts, facts["dataset"], facts["framing"]),
+        "--episodes",
+        facts["episodes"],
+    ]
     test += ["--per-class", facts["per_class"], "--query", facts["query"]]
     for option, value, usual in [
+        ("--profile", _data_profile(facts), ("paper", "quick")),  # --per-class thins as quick does
         ("--shot", facts["shot"], (1, 5)),
         ("--way", facts["way"], (5,)),
         ("--seed", facts["seed"], (0,)),
@@ -186,18 +191,68 @@ def command(result: Result) -> str:
         if value not in usual:
             test += [option, value]
     if not training:
-        return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *settings]))
-    train: list[object] = (
-        [] if training["precision"] == "no" else [f"ACCELERATE_MIXED_PRECISION={training['precision']}"]
-    )
-    train += ["fslkit", "train", facts["model"], *_dataset(training["dataset"], facts["framing"])]
-    train += ["--profile", training["profile"], "--seed", training["seed"], "--out", "RUN", *settings]
-    return " && ".join(shlex.join(map(str, words)) for words in (train, ["fslkit", "evaluate", "RUN", *test]))
+        return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *_set(_changed(facts))]))
+    both = (_train_command(facts, training), ["fslkit", "evaluate", "RUN", *test])
+    return " && ".join(shlex.join(map(str, words)) for words in both)
 
 
-def _dataset(name: str, framing: str) -> list[str]:
+def _data_profile(facts: Facts) -> str:
+    """An older record says smoke for smoke training too, but then it has more pictures than smoke keeps."""
+    few = facts["profile"] == "smoke" and facts["images"] <= (PROFILES["smoke"].images or 0)
+    return facts.get("data_profile", "smoke" if few else "paper")
+
+
+def _has_command(facts: Facts) -> bool:
+    """Not for what only Python can give: arrays, a module, other classes, or weights with no run."""
+    in_memory = facts["dataset"] not in dataset_names() and not facts["dataset"].startswith("folder:")
+    own_module = _changed(facts).get("backbone", "").startswith(OWN)
+    no_run = lookup(facts["model"]).trains and "training" not in facts
+    return not (in_memory or own_module or no_run or facts.get("changed_split") or facts.get("by_hand"))
+
+
+def _train_command(facts: Facts, training: Training) -> list[object]:
+    # A record of format 1 had other defaults, which it does not list as changes.
+    today = {"keep": "best"} | brought(lookup(facts["model"]).recipe, training["profile"])
+    recipe: dict[str, Any] = dict(training["recipe"])
+    former = {name: recipe[name] for name in FORMAT_1_RECIPE if recipe[name] != today.get(name, recipe[name])}
+    changes = {}
+    for part, changed in [("model", _changed(facts)), ("recipe", training["changes"] | former)]:
+        for name, value in changed.items():
+            changes[f"{part}.{name}" if name in recipe and name in facts["settings"] else name] = value
+    words: list[object] = []
+    if training["precision"] != "no":
+        words.append(f"ACCELERATE_MIXED_PRECISION={training['precision']}")
+    if training["processes"] > 1:
+        words += ["torchrun", "--nproc-per-node", training["processes"], "-m"]
+    words += ["fslkit", "train", facts["model"]]
+    words += _dataset(facts, training["dataset"], training.get("framing", facts["framing"]))
+    return [
+        *words,
+        "--profile",
+        training["profile"],
+        "--seed",
+        training["seed"],
+        "--out",
+        "RUN",
+        *_set(changes),
+    ]
+
+
+def _set(changes: dict[str, Any]) -> list[str]:
+    return [word for name, value in changes.items() for word in ("--set", f"{name}={value}")]
+
+
+def _dataset(facts: Facts, name: str, framing: str) -> list[str]:
     folder = name.removeprefix("folder:")
-    return ["--dataset", name] if folder == name else ["--dataset", folder, "--framing", framing]
+    if folder == name:
+        card = "omniglot" if name == "glyphs" else name
+        usual = load_card(card).framing if card in benchmark_names() else "crop"
+        return ["--dataset", name] if framing == usual else ["--dataset", name, "--framing", framing]
+    words = ["--dataset", f"./{folder}" if folder in dataset_names() else folder, "--framing", framing]
+    for option, values in [("--bands", facts.get("bands")), ("--range", facts.get("limits"))]:
+        if values:
+            words += [option, ",".join(map(str, values))]
+    return words
 
 
 def provenance(results: list[Result]) -> pd.DataFrame:
@@ -218,6 +273,8 @@ def provenance(results: list[Result]) -> pd.DataFrame:
         ]
         copy = ", ".join(filter(None, notes))
         hardware = (facts.get("training") or facts)["environment"]["hardware"]
-        rows.append([facts["model"], facts["dataset"], copy, budget(result), hardware, command(result)])
+        rows.append(
+            [facts["model"], facts["dataset"], copy, budget(result), hardware, command(result) or "none"]
+        )
     columns = ["model", "dataset", "data copy", "training", "hardware", "command"]
     return pd.DataFrame(rows, columns=columns).drop_duplicates(ignore_index=True)

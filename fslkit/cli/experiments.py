@@ -1,5 +1,6 @@
 """Commands that train and test. Each checks its inputs, then its outputs, and only then loads torch."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,7 @@ def train(
 def evaluate(
     models: Annotated[list[str], Argument(metavar="MODEL_OR_RUN...", help="Frozen models or run folders.")],
     dataset: options.Dataset = "auto",
-    way: int = 5,
+    way: options.Ways = None,
     shot: options.Shots = None,
     query: options.Query = None,
     episodes: Annotated[int | None, Option(help="[default: 600, or the runs' test_episodes]")] = None,
@@ -62,20 +63,22 @@ def evaluate(
     from fslkit.results import write_results
     from fslkit.runs import Run, open_model
 
-    images, shots = getattr(load(), split), shot or [1, 5]
+    images, shapes = getattr(load(), split), list(product(way or [5], shot or [1, 5]))
     images = images if per_class is None else images.first(per_class)
-    for count in shots:
-        check_episode(images, way, count, images.query if query is None else query)
+    for classes, count in shapes:
+        check_episode(images, classes, count, images.query if query is None else query)
     variants = share_out(as_variants(list(dict.fromkeys(models))), settings)
     subjects = {label: open_model(one.model, **one.settings) for label, one in variants.items()}
     if episodes is None and profile == "paper":
         asked = [s.config["recipe"]["test_episodes"] for s in subjects.values() if isinstance(s, Run)]
         episodes = max([images.profile.test_episodes, *asked])
     results, labels = [], list(subjects)
-    for count in shots:
+    for classes, count in shapes:
         row = []
         for label, subject in subjects.items():
-            result = evaluate(subject, images, way, count, query, episodes, seed, transduction=transduction)
+            result = evaluate(
+                subject, images, classes, count, query, episodes, seed, transduction=transduction
+            )
             row.append(result.named(label, copy))
             print(f"{label:<{max(map(len, labels))}}  {result}", flush=True)
         for label, result in zip(labels[1:], row[1:]):

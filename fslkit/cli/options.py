@@ -29,6 +29,7 @@ Imports = Annotated[
     Option("--import", metavar="FILE.py", help="Run a file that registers your own methods."),
 ]
 Copy = Annotated[str, Option(help="Which copy of the dataset this is, for the records.")]
+Ways = Annotated[list[int] | None, Option(help="Classes in an episode. Repeat it for several. [default: 5]")]
 Shots = Annotated[list[int] | None, Option(help="Repeat it for several. [default: 1 and 5]")]
 Bands = Annotated[str, Option(metavar="R,G,B", help="Which bands of a multi-band TIFF, such as 4,3,2.")]
 Range = Annotated[

@@ -10,10 +10,10 @@ from fslkit.data import airfields, glyphs
 from fslkit.data.cards import Card, Splits, load_card
 from fslkit.data.copies import described_copy
 from fslkit.data.drawn import draw_airfields, draw_glyphs
-from fslkit.data.fingerprints import distinct
+from fslkit.data.fingerprints import checksums, distinct
 from fslkit.data.folders import Files
 from fslkit.data.images import Reader
-from fslkit.data.imageset import ImageSet, Preparation
+from fslkit.data.imageset import ImageSet, Preparation, with_turned
 from fslkit.data.install import install
 from fslkit.data.layouts import find_boxes, find_pictures
 from fslkit.data.memory import Stored
@@ -23,7 +23,7 @@ from fslkit.data.own import own_pictures
 from fslkit.data.places import dataset_folder, is_present
 from fslkit.data.wording import in_words
 from fslkit.errors import FslkitError, check_name
-from fslkit.profiles import Profile, get_profile
+from fslkit.profiles import PROFILES, Profile, get_profile
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +43,7 @@ class Dataset:
     quarter_turns: bool = False  # does each quarter turn of a class count as a new class?
     held_out: bool = False  # leave out of a split any picture that a later split has too
     copy: str = ""  # words on which copy of a benchmark this is
+    usual_classes: Mapping[str, Splits] = field(default_factory=dict)  # see `ImageSet`
 
     def __post_init__(self) -> None:
         check_name("framing", self.framing, ["crop", "whole"])
@@ -64,15 +65,26 @@ class Dataset:
 
     def _later_checksums(self, split: str) -> set[str]:
         """Those of the test pictures for "val", and of the validation pictures too for "train"."""
-        later = {"train": ["val", "test"], "val": ["test"], "test": []}[split] if self.held_out else []
-        return {checksum for name in later for checksum in getattr(self, name).checksums}
+        if split == "test" or not self.held_out:
+            return set()
+        return self._test_checksums | (self._every_checksum("val") if split == "train" else set())
+
+    @cached_property
+    def _test_checksums(self) -> set[str]:
+        return self._every_checksum("test")
+
+    def _every_checksum(self, split: str) -> set[str]:
+        """Also of the pictures that this profile leaves out, since a run can be tested at another."""
+        return {checksum for name in self.splits[split] for checksum in checksums(self.files.get(name, []))}
 
     def _images(self, split: str) -> ImageSet:
         profile = self.profile
-        classes = [name for name in self.splits[split] if name in self.files][: profile.classes]
+        present = [name for name in self.splits[split] if name in self.files]
+        classes = present[: profile.classes]
         per_class = max(profile.per_class, profile.images // max(1, len(classes))) if profile.images else None
         files, taken = {name: self.files[name] for name in classes}, self._later_checksums(split)
-        paths, labels, checksums = distinct(files, per_class, taken)
+        paths, labels, sums = distinct(files, per_class, taken)
+        cut = per_class is not None and any(len(own) > per_class for own in files.values())
         images = ImageSet(
             dataset=self.name,
             split=split,
@@ -84,12 +96,14 @@ class Dataset:
             classes=classes,
             paths=paths,
             labels=labels,
-            checksums=checksums,
+            checksums=sums,
             framing=self.framing,
             flips=self.flips,
             recipe=self.recipe,
             wording=self.wording,
             copy=self.copy,
+            thinned=cut or classes != present,
+            usual_classes=self.usual_classes,
         )
         # A profile that keeps only a few classes gets different characters, and not one character's turns.
         return images.with_quarter_turns() if self.quarter_turns and not profile.classes else images
@@ -117,7 +131,18 @@ def load_dataset(
         raise FslkitError(f"--bands and --range are for a folder of your own, not for {name}.")
     else:
         data = _named(choose_dataset() if name == "auto" else name, budget)
+    present = {split: [one for one in own if one in data.files] for split, own in data.splits.items()}
+    data = replace(data, usual_classes=classes_by_profile(present, data.quarter_turns))
     return data if framing is None else replace(data, framing=framing)
+
+
+def classes_by_profile(splits: Splits, quarter_turns: bool) -> dict[str, Splits]:
+    """The classes that each profile has in each split."""
+
+    def at(profile: Profile, classes: list[str]) -> list[str]:
+        return with_turned(classes) if quarter_turns and not profile.classes else classes[: profile.classes]
+
+    return {name: {split: at(one, own) for split, own in splits.items()} for name, one in PROFILES.items()}
 
 
 def _named(name: str, budget: Profile) -> Dataset:

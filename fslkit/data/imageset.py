@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fslkit.data.cards import Splits
 from fslkit.data.images import Reader
 from fslkit.data.memory import Item, Stored
 from fslkit.data.names import DRAWN
@@ -62,6 +63,11 @@ def _same_pictures(one: Reader, other: Reader, paths: list[Stored]) -> bool:
         return False
 
 
+def with_turned(classes: list[str]) -> list[str]:
+    """The classes, and then a name for each quarter turn of each."""
+    return classes + [f"{name}/turn{degrees}" for degrees in (90, 180, 270) for name in classes]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class ImageSet:
     dataset: str
@@ -82,6 +88,9 @@ class ImageSet:
     turns: Sequence[int] = ()  # for each class, the quarter turns that its pictures get, anticlockwise
     cut_from: tuple["ImageSet", int] | None = None  # what `first` was called on, and with which count
     copy: str = ""  # words on which copy of a benchmark this is
+    thinned: bool = False  # did the profile, or `first`, leave pictures out?
+    # Profile -> split -> the classes that `load_dataset` gives it. They stay when a split is changed.
+    usual_classes: Mapping[str, Splits] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -148,17 +157,17 @@ class ImageSet:
         if len(kept) == len(self):
             return self
         paths, checksums = [self.paths[i] for i in kept], [self.checksums[i] for i in kept]
+        labels = self.labels[kept]
         return replace(
-            self, paths=paths, labels=self.labels[kept], checksums=checksums, cut_from=(self, count)
+            self, paths=paths, labels=labels, checksums=checksums, cut_from=(self, count), thinned=True
         )
 
     def with_quarter_turns(self) -> "ImageSet":
         """Each class four times: all of them upright, then all turned by 90 degrees, and so on."""
         count = len(self.classes)
-        turned = [f"{name}/turn{degrees}" for degrees in (90, 180, 270) for name in self.classes]
         return replace(
             self,
-            classes=self.classes + turned,
+            classes=with_turned(self.classes),
             paths=self.paths * 4,
             labels=np.concatenate([self.labels + turn * count for turn in range(4)]),
             checksums=self.checksums * 4,

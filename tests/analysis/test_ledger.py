@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fslkit import FslkitError, ledger
+from fslkit.data.copies import ORIGINAL
 from fslkit.models.registry import default_settings
 from fslkit.recipes import Recipe
 from fslkit.results import Result, read_results, write_results
@@ -25,7 +26,7 @@ def result(facts):
             "profile": "paper",
             "dataset": "flowers",
         }
-        cell |= {"images": 1000, "per_class": 40, "query": 15, "episodes": 2}
+        cell |= {"images": 1000, "per_class": 40, "query": 15, "episodes": 2, "copy": ORIGINAL}
         return Result(np.array([accuracy, accuracy], float), facts(training, **cell | changes))
 
     return make
@@ -52,6 +53,7 @@ def test_a_record_fills_its_own_cell_and_the_rest_say_not_run(result):
         {"transduction": "soft-kmeans"},
         {"framing": "whole"},
         {"way": 3},
+        {"changed_split": True},
         {"query": 5},
         {"trained_on": "cub"},
         {"settings": default_settings("grcd") | {"variant": "M2"}},
