@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
+from fslkit.errors import check_name
 from fslkit.models.backbones import Backbone
 from fslkit.models.speed.blocks import fast_layout, first_block
 
@@ -51,6 +52,12 @@ class ConvNet(Backbone):
         self.size = size or 84
         self.resize = (round(self.size * 92 / 84),) * 2
         self.flat = name == "conv4"
+
+    def set_preprocess(self, name: str) -> None:
+        """Squash a picture to 92 x 92, or with "aspect", keep its shape with 92 on the short side."""
+        check_name("preprocess for this backbone", name, ["plain", "aspect"])
+        side = round(self.size * 92 / 84)
+        self.resize = side if name == "aspect" else (side, side)
 
     def maps(self, normalised: Tensor) -> list[Tensor]:
         first, *later = self.blocks

@@ -4,14 +4,13 @@ from copy import deepcopy
 
 import pytest
 import torch
-from torch import nn
 from torch.testing import assert_close
 
 from fslkit import build
 from fslkit.models.convnets import conv_block
 from fslkit.models.rrnet.feam import FEAM
 from fslkit.models.speed import attention, blocks
-from fslkit.models.speed.narrow import NarrowBatchNorm, fast_feam
+from fslkit.models.speed.narrow import fast_feam
 
 
 @torch.no_grad()
@@ -59,16 +58,10 @@ def test_the_folded_block_in_bfloat16():
     assert_close(folded.float(), block(x), atol=0.05, rtol=0.05)
 
 
-def test_fast_feam():
-    feam, x = shaken(FEAM(4)), torch.rand(3, 3, 13, 12)
+@pytest.mark.parametrize("shape", [(3, 3, 13, 12), (2, 3, 1, 4)])
+def test_fast_feam(shape):
+    feam, x = shaken(FEAM(4)), 3 + torch.randn(shape)
     assert_close(outcome(fast_feam, feam, x), outcome(plain, feam, x))
-
-
-@pytest.mark.parametrize("shape", [(3, 8, 5, 7), (2, 3, 1, 4), (1, 1, 6, 1)])
-def test_the_narrow_batch_norm(shape):
-    ours, theirs, x = shaken(NarrowBatchNorm(shape[1])), nn.BatchNorm2d(shape[1]), 3 + torch.randn(shape)
-    theirs.double().load_state_dict(ours.state_dict())
-    assert_close(outcome(plain, ours, x), outcome(plain, theirs, x))
 
 
 @pytest.mark.parametrize("labels", [[0, 1, 2, 0, 1, 2], [0, 1, 2, 2, 2, 1]])

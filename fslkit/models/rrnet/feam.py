@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from fslkit.models.speed.narrow import NarrowBatchNorm
-
 
 def conv(inputs: int, outputs: int, kernel: int | tuple[int, int], dilation: int = 1) -> nn.Sequential:
     """Convolution, BatchNorm and ReLU, keeping the grid."""
     layer = nn.Conv2d(inputs, outputs, kernel, padding="same", dilation=dilation, bias=False)
-    return nn.Sequential(layer, NarrowBatchNorm(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
 class FEAM(nn.Module):

@@ -30,7 +30,7 @@ def first_block(block: Any, x: Tensor) -> Tensor:
 
 def folded_block(block: Any, x: Tensor) -> Tensor:
     """`block(x)` in training, for a block of a 3 x 3 convolution, BatchNorm, pooling and ReLU."""
-    conv, norm, pool, relu = block
+    conv, norm, *_ = block
     pieces = x.split(FEW)
     with torch.autocast("cpu", enabled=False):
         patch_mean, covariance = _patch_statistics([piece.to(conv.weight.dtype) for piece in pieces])
@@ -40,7 +40,27 @@ def folded_block(block: Any, x: Tensor) -> Tensor:
     note_statistics(norm, mean, variance, x[:, 0].numel())
     scale = norm.weight * (variance + norm.eps).rsqrt()
     weight, bias = conv.weight * scale[:, None, None, None], norm.bias + scale * (conv.bias - mean)
-    return torch.cat([relu(pool(F.conv2d(piece, weight, bias, padding=1))) for piece in pieces])
+    pooled = [_Pool.apply(F.conv2d(piece, weight, bias, padding=1))[0] for piece in pieces]
+    return torch.cat(pooled).relu_()
+
+
+class _Pool(torch.autograd.Function):
+    """2 x 2 max pooling. torch's own keeps its whole input for the backward pass, and this only the winners."""
+
+    @staticmethod
+    def forward(x: Tensor) -> tuple[Tensor, Tensor]:
+        pooled, winners = F.max_pool2d(x, 2, return_indices=True)
+        return pooled, winners.to(torch.int16 if x[0, 0].numel() < 2**15 else torch.int32)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor], output: tuple[Tensor, Tensor]) -> None:
+        ctx.size = inputs[0].shape[2:]
+        ctx.save_for_backward(output[1])
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, _: None) -> Tensor:
+        return F.max_unpool2d(grad, ctx.saved_tensors[0].long(), 2, output_size=ctx.size)
 
 
 def _patch_statistics(pieces: list[Tensor]) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from fslkit.models.speed.blocks import fast_layout, note_statistics
 
@@ -14,7 +14,7 @@ def fast_feam(feam: Any, x: Tensor) -> Tensor:
     x = fast_layout(x)
     if not feam.training:
         return feam(x)
-    branches = [feam.branch1(x), feam.branch2(x), feam.branch3(x)]
+    branches = [_branch(one, x) for one in (feam.branch1, feam.branch2, feam.branch3)]
     gates = feam.channel_gate(torch.cat([channel_means(branch) for branch in branches], 1)).chunk(3, 1)
     adapt, shortcut, pointwise = (c.weight.flatten(1) for c in (feam.adapt, feam.shortcut, feam.pointwise))
     kernel = (adapt @ pointwise)[:, :, None, None] * feam.depthwise.weight[:, 0]  # [3, 3w, 3, 3]
@@ -44,19 +44,17 @@ def scale_channels(maps: Tensor, scales: Tensor) -> Tensor:
     return _maps(_rows(maps) * scales.flatten(1).repeat(1, maps.shape[3])[:, None], maps.shape)
 
 
-class NarrowBatchNorm(nn.BatchNorm2d):
-    """BatchNorm2d for a few channels, where torch's own would train on a CPU one number at a time."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and x.is_cpu):
-            return super().forward(x)
-        batch, channels, height, width = x.shape
+def _branch(branch: Any, x: Tensor) -> Tensor:
+    """`branch(x)`. With a few channels, torch's own BatchNorm trains on a CPU one number at a time."""
+    if not x.is_cpu:
+        return branch(x)
+    for conv, norm, _ in branch:
+        x = conv(x)
         rows = _rows(x).flatten(0, 1)
-        with torch.no_grad():
-            mean, variance = _statistics(rows, channels)
-        note_statistics(self, mean, variance, batch * height * width)
-        rows = _Normalise.apply(rows, self.weight, self.bias, mean, variance, self.eps)
-        return _maps(rows, x.shape)
+        mean, variance = _statistics(rows.detach(), norm.num_features)
+        note_statistics(norm, mean, variance, x[:, 0].numel())
+        x = _maps(_NormAndReLU.apply(rows, norm.weight, norm.bias, mean, variance, norm.eps), x.shape)
+    return x
 
 
 def _statistics(rows: Tensor, channels: int) -> tuple[Tensor, Tensor]:
@@ -68,8 +66,8 @@ def _statistics(rows: Tensor, channels: int) -> tuple[Tensor, Tensor]:
     return means.mean(0), variances.mean(0) + means.var(0, correction=0)
 
 
-class _Normalise(torch.autograd.Function):
-    """BatchNorm of rows [R, W*C], given their mean and variance [C]. The gradient allows for both."""
+class _NormAndReLU(torch.autograd.Function):
+    """BatchNorm and ReLU of rows [R, W*C], given their mean and variance [C]. The gradient allows for both."""
 
     @staticmethod
     def forward(
@@ -77,13 +75,15 @@ class _Normalise(torch.autograd.Function):
     ) -> Tensor:
         ctx.width, ctx.eps = rows.shape[1] // len(weight), eps
         weight, bias, mean, var = (value.repeat(ctx.width) for value in (weight, bias, mean, var))
-        ctx.save_for_backward(rows, weight, mean, var)
-        return F.batch_norm(rows, mean, var, weight, bias, eps=eps)
+        output = F.batch_norm(rows, mean, var, weight, bias, eps=eps).relu_()
+        ctx.save_for_backward(rows, weight, mean, var, output)
+        return output
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        rows, weight, mean, var = ctx.saved_tensors
+        rows, weight, mean, var, output = ctx.saved_tensors
+        grad = torch.ops.aten.threshold_backward(grad, output, 0)
         direct, *sums = torch.ops.aten.native_batch_norm_backward(
             grad.contiguous(), rows, weight, mean, var, None, None, False, ctx.eps, [True, True, True]
         )
