@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -120,9 +121,12 @@ def warm_up_only(images: ImageSet) -> Recipe:
 
 
 def sgd_from_scratch(images: ImageSet, way: int, epochs: int) -> Recipe:
-    """RR-Net's section 3.1. An epoch is the episodes that hold as many images as the split."""
+    """RR-Net's section 3.1, but with random crops and the validation of BiFRN's code: see docs/readings.md.
+
+    An epoch deals each class's pictures out in twenties, and is the episodes that those fill.
+    """
     way = min(way, len(images.classes))
-    epoch = max(1, len(images) // (way * (5 + 15)))
+    epoch = max(1, int((np.bincount(images.labels) // (5 + 15)).sum()) // way)
     return Recipe(
         way=way,
         shot=5,
@@ -134,9 +138,11 @@ def sgd_from_scratch(images: ImageSet, way: int, epochs: int) -> Recipe:
         optimizer="sgd",
         weight_decay=5e-4,
         clip=0.0,
-        augment="center",
+        augment="crop",
         chunk=0,
         val_every=20 * epoch,
+        val_episodes=1000,
+        val_per_class=100_000,  # all
         val_shot=5,
         val_query=images.query,
         test_episodes=10_000,

@@ -1,6 +1,6 @@
 """The speed benchmark: `python scripts/speed.py [NAME...]`. Each ratio has both sides measured in one run.
 
-It needs UC Merced, an otherwise idle machine, and for `easyfsl`, the package's `benchmark` extra.
+It needs UC Merced and CUB, an otherwise idle machine, and for `easyfsl`, the package's `benchmark` extra.
 """
 
 import json
@@ -9,6 +9,7 @@ import resource
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -35,6 +36,12 @@ from fslkit.training.algorithm import algorithm_3
 from fslkit.training.engine import Engine
 from fslkit.training.plan import make_plan
 from fslkit.training.trainer import feed
+
+# Multiply-adds to train BiFRN on one picture of the published episode. The backward pass costs twice the
+# forward pass, but for the first convolution, whose input needs no gradient.
+CONVOLUTIONS = 9 * 64 * (2 * 3 * 84**2 + 3 * 64 * (42**2 + 21**2 + 10**2))
+RECONSTRUCTIONS = 3 * 4 * 64 * (150 * 25) * (450 * 25) // 600
+BIFRN_WORK = CONVOLUTIONS + RECONSTRUCTIONS
 
 
 @contextmanager
@@ -156,25 +163,29 @@ def scaling(images: ImageSet) -> dict[str, float]:
 
 
 def training(images: ImageSet) -> dict[str, float]:
-    """Pictures a second through Algorithm 3 on one core, loading included, at two sizes of episode.
+    """Pictures a second through Algorithm 3 on one core, in CPU time, loading and augmentation included.
 
-    RR-Net's own episode is 30-way, which is more classes than UC Merced has, so this uses `airfields`.
+    This is the published episode of 600 pictures, on cropped CUB. The limit is the rate at which BiFRN would
+    train if all its multiply-adds ran as fast as one large matrix product.
     """
-    data, engine, record = load_dataset("airfields", "paper"), Engine(), {}
+    data, engine, record = load_dataset("cub-bifrn-cropped", "paper"), Engine(), {}
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    for way, query, episodes in [(10, 5, 16), (30, 15, 4)]:
-        for name in ("protonet", "frn", "bifrn", "rrnet"):
-            plan = make_plan(name, data, 0, {"way": way, "query": query, "episodes": episodes})
-            with torch.enable_grad(), engine.reusing_memory(plan.pixels):
-                steps = algorithm_3(plan.model, plan.recipe, partial(feed, plan, engine, 0), engine)
-                ends = [time.perf_counter() for _ in steps]
-            record[f"{way}-way, {name}"] = (
-                way * (5 + query) / median(np.diff(ends)[episodes // 4 :])
-            )  # once warm
-        record[f"{way}-way, rrnet / bifrn"] = record[f"{way}-way, rrnet"] / record[f"{way}-way, bifrn"]
+    for name in ("protonet", "frn", "bifrn", "rrnet"):  # the peak only rises, so the smallest goes first
+        plan = make_plan(name, data, 0, {"episodes": 5})
+        with torch.enable_grad(), engine.reusing_memory(plan.is_light):
+            steps = algorithm_3(plan.model, plan.recipe, partial(feed, plan, engine, 0), engine)
+            ends = [time.process_time() for _ in steps]
+        record[name] = 600 / median(np.diff(ends))
+        record[f"{name}, peak MB"] = peak_megabytes()
+    matrix = torch.rand(2048, 2048)
+    fastest = min(timeit.repeat(lambda: matrix @ matrix, timer=time.process_time, repeat=5, number=1))
+    record["limit"] = 2048**3 / fastest / BIFRN_WORK
     torch.set_num_threads(threads)
-    return record
+    return record | {
+        "bifrn / limit": record["bifrn"] / record["limit"],
+        "rrnet / bifrn": record["rrnet"] / record["bifrn"],
+    }
 
 
 def feeding(images: ImageSet) -> dict[str, float]:

@@ -106,7 +106,7 @@ def background_records(run: Run, images: ImageSet, episodes: int) -> list[Shares
             model=run.model.name,
             dataset=images.dataset,
             split=images.split,
-            profile=run.config["profile"],
+            profile=images.profile.name,
             partial=images.partial,
             episodes=episodes,
             fingerprint=images.fingerprint,

@@ -15,6 +15,7 @@ from fslkit.data.names import dataset_names
 from fslkit.errors import FslkitError
 from fslkit.migrations import FORMAT_1_RECIPE
 from fslkit.models.catalogue import lookup, run_folder
+from fslkit.models.convnets import CONVNETS
 from fslkit.models.registry import OWN, choose_settings, completed, default_settings
 from fslkit.profiles import PROFILES
 from fslkit.recipes import brought
@@ -115,7 +116,7 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
             and not facts.get("changed_split")
             and (facts["query"], facts["framing"]) == (load_card(dataset).query, load_card(dataset).framing)
             and facts["settings"]["backbone"] == backbone
-            and set(_changed(facts)) <= {"backbone"}
+            and set(_changed(facts)) <= {"backbone", "preprocess"}
             and not (dataset in EASIER_IF_CROPPED and is_cropped(result))
         )
 
@@ -215,6 +216,13 @@ def _train_command(facts: Facts, training: Training) -> list[object]:
     today = {"keep": "best"} | brought(lookup(facts["model"]).recipe, training["profile"])
     recipe: dict[str, Any] = dict(training["recipe"])
     former = {name: recipe[name] for name in FORMAT_1_RECIPE if recipe[name] != today.get(name, recipe[name])}
+    from_scratch = training["profile"] == "paper" and facts["settings"]["backbone"] in CONVNETS
+    if from_scratch and recipe["augment"] == "center" and "augment" not in training["changes"]:  # as in 0.2.0
+        former |= {
+            name: recipe[name]
+            for name in ("augment", "episodes", "val_every", "val_episodes", "val_per_class")
+        }
+        former["preprocess"] = "plain"
     changes = {}
     for part, changed in [("model", _changed(facts)), ("recipe", training["changes"] | former)]:
         for name, value in changed.items():

@@ -40,8 +40,10 @@ def _is_done(cell: Cell, results: list[Result]) -> bool:
         for result in results
         if (training := result.facts.get("training"))
         and training["profile"] == "paper"
+        and training["recipe"]["augment"] == "crop"  # as both papers' authors trained
         and training["changes"].keys() <= {"chunk"}  # which only saves memory
         and not result.facts["partial"]
+        and not result.facts.get("thinned")
         and not ledger.is_cropped(result)
     ]
     return all(ledger.pick(in_full, *cell, shot) for shot in (1, 5))

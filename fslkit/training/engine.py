@@ -17,7 +17,6 @@ from fslkit.errors import FslkitError, check_name
 from fslkit.models.base import FewShotModel
 
 MOST_WORKERS = 8
-SMALL_EPISODE = 150 * 84 * 84
 
 
 class _Loss(nn.Module):
@@ -87,16 +86,12 @@ class Engine:
         return max(0, min(MOST_WORKERS, cores // self.accelerator.num_processes - busy))
 
     @contextmanager
-    def reusing_memory(self, pixels: int) -> Iterator[None]:
+    def reusing_memory(self, is_light: bool) -> Iterator[None]:
         """glibc hands each large tensor's memory back to Linux, and pays to get it again. This keeps it.
 
-        That raises the peak by half, so it is only for episodes of few `pixels`.
+        That raises the peak by half, so it is only for steps that need little.
         """
-        if (
-            pixels > SMALL_EPISODE
-            or self.accelerator.device.type != "cpu"
-            or platform.libc_ver()[0] != "glibc"
-        ):
+        if not is_light or self.accelerator.device.type != "cpu" or platform.libc_ver()[0] != "glibc":
             yield
             return
         libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4  # as numbered in malloc.h

@@ -14,12 +14,12 @@ from fslkit.data.datasets import Dataset
 from fslkit.data.episodes import check_episode
 from fslkit.errors import FslkitError, check_name
 from fslkit.features import weights_digest
-from fslkit.migrations import FORMAT_1_RECIPE
 from fslkit.models.base import FewShotModel
 from fslkit.models.catalogue import check_trains, lookup
 from fslkit.models.convnets import CONVNETS
 from fslkit.models.own_backbone import OwnBackbone
 from fslkit.models.registry import (
+    SHARED,
     assemble,
     check_effect,
     choose_settings,
@@ -45,9 +45,11 @@ class Plan:
     seed: int
 
     @property
-    def pixels(self) -> int:
-        """In one training episode."""
-        return self.recipe.way * (self.recipe.shot + self.recipe.query) * self.model.backbone.size**2
+    def is_light(self) -> bool:
+        """Does a step need only a few gigabytes? Conv-4 does, even on the papers' episode of 600 pictures."""
+        pictures = self.recipe.way * (self.recipe.shot + self.recipe.query)
+        most = 600 if self.model.settings["backbone"] == "conv4" and not self.model.adapts else 150
+        return pictures * self.model.backbone.size**2 <= most * 84**2
 
     def check_effect(self) -> None:
         """Refuse a changed setting or recipe field that would change nothing."""
@@ -97,6 +99,8 @@ def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -
     settings = choose_settings(name, for_model)
     if settings["backbone"] in CONVNETS and not settings["size"] and 0 < data.train.prepare.size < 84:
         settings["size"] = data.train.prepare.size  # a benchmark of small pictures is not enlarged
+    if settings["backbone"] in CONVNETS and "preprocess" not in for_model and _tests_in_aspect(data):
+        settings["preprocess"] = "aspect"
     model = assemble(name, settings, for_model.get("backbone"), seed, pretrained=True)
     usual = default_recipe(settings["backbone"], data.train, lookup(name).recipe, model.backbone.pretrained)
     recipe = Recipe(**override(asdict(usual), for_recipe))
@@ -105,6 +109,12 @@ def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -
     check_episode(data.train, recipe.way, recipe.shot, recipe.query)
     check_episode(data.val, min(5, recipe.way), recipe.val_shot, recipe.val_query)
     return Plan(model, data, recipe, usual, int(seed))
+
+
+def _tests_in_aspect(data: Dataset) -> bool:
+    """BiFRN's authors keep a whole photo's shape in testing, and squash one that is cropped to its box."""
+    is_whole_photo = data.framing == "crop" and not (data.prepare.crop or data.prepare.size)
+    return data.profile.name == "paper" and is_whole_photo
 
 
 def split_changes(name: str, changes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -125,11 +135,18 @@ def split_changes(name: str, changes: Mapping[str, Any]) -> tuple[dict[str, Any]
     return parts["model"], parts["recipe"]
 
 
-def format_1_defaults(config: Config, name: str) -> dict[str, Any]:
-    """The settings and recipe fields that came after this run began, at the values that it had in effect."""
-    stored = config["settings"] if config["model"] == name else default_settings(name)
-    later = {key: value for key, value in completed(name, stored).items() if key not in stored}
-    return {f"recipe.{key}": value for key, value in FORMAT_1_RECIPE.items()} | later
+def former_defaults(config: Config, name: str) -> dict[str, Any]:
+    """What a run of an earlier release had without asking, so that it goes on as it began."""
+    if config["model"] != name:
+        return {}
+    stored, settings = config["settings"], {"preprocess": "plain"} | completed(name, config["settings"])
+    by_default = lookup(name).settings.keys() - SHARED.keys()
+    former = {
+        f"model.{key}": value for key, value in settings.items() if key not in stored or key in by_default
+    }
+    return former | {
+        f"recipe.{key}": value for key, value in config["recipe"].items() if key not in config["changes"]
+    }
 
 
 def own_module(name: str, changes: Mapping[str, Any]) -> nn.Module | None:

@@ -13,7 +13,7 @@ from accelerate.utils import send_to_device
 from filelock import FileLock
 from torch import Tensor
 
-from fslkit import runs
+from fslkit import __version__, runs
 from fslkit.bars import tqdm
 from fslkit.data.datasets import Dataset
 from fslkit.data.feed import Episode, EpisodeFeed, derived_seed
@@ -29,7 +29,7 @@ from fslkit.training.plan import (
     Plan,
     default_folder,
     existing_run,
-    format_1_defaults,
+    former_defaults,
     is_over,
     make_plan,
     own_module,
@@ -56,8 +56,9 @@ def train(
     check_type("data", data, Dataset, "a dataset from `fslkit.load_dataset`")
     check_count(0, 64, workers=workers or 0)
     earlier = existing_run(Path(out).expanduser()) if out else None
-    if earlier and earlier["format"] == 1:  # it goes on as it began
-        data, changes = runs.as_format_1_saw(data), format_1_defaults(earlier["config"], name) | changes
+    if earlier and earlier["outcome"]["environment"]["fslkit"] != __version__:
+        data = runs.as_format_1_saw(data) if earlier["format"] == 1 else data
+        changes = former_defaults(earlier["config"], name) | changes
         plan, engine = make_plan(name, data, seed, changes), Engine()
     else:
         plan, engine = make_plan(name, data, seed, changes), Engine()
@@ -106,7 +107,12 @@ def fit(plan: Plan, progress: Progress, engine: Engine, workers: int | None) -> 
     )
     try:
         # A notebook may have turned gradients off, and its random state is not ours to change.
-        with bar, torch.enable_grad(), torch.random.fork_rng(devices=[]), engine.reusing_memory(plan.pixels):
+        with (
+            bar,
+            torch.enable_grad(),
+            torch.random.fork_rng(devices=[]),
+            engine.reusing_memory(plan.is_light),
+        ):
             if not progress.state["history"]:
                 progress.validate([])  # the start competes with the trained weights
             recent: list[Step] = []

@@ -9,7 +9,7 @@ from torchvision.transforms.v2 import functional
 
 from fslkit.data.feed import EpisodeFeed
 from fslkit.data.on_device import DevicePictures, fits_on_device, jitter
-from fslkit.data.transforms import Pictures
+from fslkit.data.transforms import Pictures, to_batch
 
 VIEW = SimpleNamespace(resize=(18, 18), size=16, interpolation="bilinear", border=())
 CPU = torch.device("cpu")
@@ -35,10 +35,11 @@ def test_jitter_is_torchvision_s_in_every_order():
 
 
 @pytest.mark.parametrize("flips", [True, False])
-def test_each_pixel_varies_as_it_does_through_pil(toy, flips):
+@pytest.mark.parametrize("augment", ["center", "crop"])
+def test_each_pixel_varies_as_it_does_through_pil(toy, flips, augment):
     images, rows = replace(toy.train, flips=flips), torch.zeros(1500, dtype=torch.long)
-    ours = DevicePictures(images, VIEW, "center", CPU)(rows)
-    theirs = Pictures(images, VIEW, "center", keep=True)(rows)
+    ours = DevicePictures(images, VIEW, augment, CPU)(rows)
+    theirs = Pictures(images, VIEW, augment, keep=True)(rows)
     assert torch.allclose(ours.mean(0), theirs.mean(0), atol=0.025)  # PIL rounds down at each change
     assert torch.allclose(ours.std(0), theirs.std(0), atol=0.01)
 
@@ -49,7 +50,19 @@ def test_an_episode_depends_only_on_the_seed_and_its_number(toy):
     assert torch.equal(first, again) and not torch.equal(first, other)
 
 
-def test_random_crops_and_large_splits_stay_on_the_cpu(toy):
-    assert fits_on_device(toy.train, VIEW, "center")
-    assert not fits_on_device(toy.train, VIEW, "crop")
+def test_a_random_crop_is_the_one_that_pil_takes_from_the_full_size_picture(toy):
+    kept = DevicePictures(toy.train, VIEW, "crop", CPU)
+    kept.varies = False
+    for row in range(10):
+        torch.manual_seed(row)
+        ours = kept(torch.tensor([row]))
+        torch.manual_seed(row)
+        theirs = to_batch([Pictures(toy.train, VIEW, "crop").to_square(toy.train.read(row))])
+        assert torch.allclose(ours, theirs, atol=1.5 / 255)
+
+
+def test_what_is_too_large_stays_on_the_cpu(toy, monkeypatch):
+    assert fits_on_device(toy.train, VIEW, "center") and fits_on_device(toy.train, VIEW, "crop")
+    monkeypatch.setattr("fslkit.data.on_device.MOST_PIXELS", len(toy.train) * 40 * 48 - 1)
+    assert fits_on_device(toy.train, VIEW, "center") and not fits_on_device(toy.train, VIEW, "crop")
     assert not fits_on_device(toy.train, SimpleNamespace(size=10_000), "center")
