@@ -13,7 +13,7 @@ from fslkit.models.base import FewShotModel, class_means, squared_distance
 from fslkit.models.grcd.grc import GRCBlock, SpatialGate
 from fslkit.models.grcd.igr import IGR
 from fslkit.models.grcd.pdm import PDM
-from fslkit.models.grcd.start import start_as_the_backbone, start_idle
+from fslkit.models.grcd.start import start_as_the_backbone, start_idle, start_quietly
 from fslkit.models.grcd.tokens import Tokenizer, scaled_together
 
 VARIANTS = {"M1": (), "M2": ("grc",), "M3": ("grc", "pdm"), "M4": ("grc", "pdm", "igr")}
@@ -77,6 +77,8 @@ class GRCDNet(FewShotModel):
         self.theta = nn.Parameter(torch.tensor(0.0))
         if start != "random":
             start_as_the_backbone(self)
+        if start == "live":
+            start_quietly(self)
         if start == "backbone":
             start_idle(self)
 

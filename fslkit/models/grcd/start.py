@@ -29,6 +29,21 @@ def start_as_the_backbone(net: Any) -> None:
 
 
 @torch.no_grad()
+def start_quietly(net: Any) -> None:
+    """Give the transformer blocks' layer norms a gain of a tenth, so that the blocks learn more slowly.
+
+    They have most of the weights, and at full speed they learn the training pictures by heart.
+    """
+    for part in filter(None, (net.grc, net.pdm)):
+        for layer in part.modules():
+            if isinstance(layer, nn.TransformerEncoderLayer):
+                layer.norm1.weight.fill_(0.1)
+                layer.norm2.weight.fill_(0.1)
+    if net.grc:
+        net.grc[0].global_block.norm1.weight.fill_(1.0)  # this attention brings the picture to the CLS token
+
+
+@torch.no_grad()
 def start_idle(net: Any) -> None:
     """Open the gates to 0.95, and give IGR a step of zero. Both then change nothing, and hardly learn."""
     if net.igr:

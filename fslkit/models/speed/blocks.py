@@ -45,7 +45,7 @@ def folded_block(block: Any, x: Tensor) -> Tensor:
 
 
 class _Pool(torch.autograd.Function):
-    """2 x 2 max pooling. torch's own keeps its whole input for the backward pass, and this only the winners."""
+    """2 x 2 max pooling. For the backward pass it keeps only who won, where torch's keeps its input."""
 
     @staticmethod
     def forward(x: Tensor) -> tuple[Tensor, Tensor]:

@@ -67,7 +67,7 @@ def _statistics(rows: Tensor, channels: int) -> tuple[Tensor, Tensor]:
 
 
 class _NormAndReLU(torch.autograd.Function):
-    """BatchNorm and ReLU of rows [R, W*C], given their mean and variance [C]. The gradient allows for both."""
+    """BatchNorm and ReLU of rows [R, W*C], given their mean and variance [C], which the gradient follows."""
 
     @staticmethod
     def forward(
