@@ -113,7 +113,7 @@ def classify() -> dict[str, Any]:
                 for kind, method in zip(measured, (model, Transductive(model))):
                     examples = features[one.support], one.support_labels, [""] * len(mix)
                     scorer = Scorer(method, *examples, method.transductive, RIDGE)
-                    chances, _ = Decider(scorer, None, calibrations[shot], shot, None, None).weigh(query)
+                    chances, _ = Decider(scorer, None, calibrations).weigh(query)
                     measured[kind].append([(chances.argmax(1) == truth).mean(), chances.max(1).mean()])
             row = {"images": repr(images), "shot": shot, "queries": ", ".join(map(str, mix))}
             for kind, pairs in measured.items():

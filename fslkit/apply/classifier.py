@@ -1,6 +1,7 @@
 """Label your own pictures from a few examples."""
 
 import copy
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -14,29 +15,35 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import Tensor, nn
 
 from fslkit.apply import held_out, inputs, saved
-from fslkit.apply.decision import Decider
+from fslkit.apply.decision import Decider, calibrated_shot
 from fslkit.apply.encoding import Encoder
 from fslkit.apply.floor import ENOUGH, MISSED, can_judge, judge_of, own_floor
 from fslkit.apply.inputs import Examples, find_answers, find_examples, find_queries
-from fslkit.apply.label_sheets import Answers, as_classes
-from fslkit.apply.labelling import Labelling, Photo, untaught
+from fslkit.apply.label_sheets import NONE, Answers, as_classes
+from fslkit.apply.labelling import Labelling, Photo, by_key, untaught, with_checks
 from fslkit.apply.opening import open_for_classifier, whitens, wrapped
 from fslkit.apply.scoring import Scorer
+from fslkit.apply.signature import Signature, shared, signature
 from fslkit.apply.suggestions import SHORTLIST, shortlist, teaching_order
 from fslkit.apply.support import Support
 from fslkit.apply.thumbnails import remember_examples
 from fslkit.apply.whitening import RIDGE
 from fslkit.calibration import Calibration
+from fslkit.data.arrays import CHANNELS
 from fslkit.data.folders import Sources
 from fslkit.data.images import Reader, Source
+from fslkit.data.memory import is_array
+from fslkit.data.notes import some
 from fslkit.data.transforms import FRAMINGS
 from fslkit.devices import resident
 from fslkit.errors import FslkitError, check_at_least, check_name
 from fslkit.models.base import FewShotModel
+from fslkit.models.clip import Clip
 from fslkit.models.registry import rebuild, stored_settings
-from fslkit.runs import Run
+from fslkit.runs import Run, is_users_own
 
 MAX_ADAPTING = 500  # examples for a method that adapts, since it takes them all at once, with gradients
+WORD = re.compile(r"\b(?!(?:class|label|category|group|type)\b)\w{3}", re.IGNORECASE)  # that could be a thing
 
 
 class Prediction(NamedTuple):
@@ -61,10 +68,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     model_: FewShotModel
     encoder_: Encoder
     examples_: Support
-    transduction_: str  # this and the next three are explained in `saved.Description`
+    transduction_: str  # this and the next five are explained in `saved.Description`
     calibrations_: dict[int, Calibration]
     ridge_: float
     missed_: float
+    tiered_: bool
+    grey_: bool
 
     def __init__(
         self,
@@ -95,6 +104,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         method = wrapped(model, new.transduction_)
         _check_size(examples, method)
+        _check_names(examples, model)
         reader = Reader(tuple(self.bands), tuple(self.limits)).fitted(examples.sources)
         new.model_, new.encoder_ = model, Encoder(method, reader, self.framing)
         with resident(model) as device:
@@ -102,7 +112,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = [picture.features for picture in pictures]
             features = torch.stack(rows) if rows else new.encoder_.probe(device)[:0]
         labels, keys = torch.tensor(examples.labels), [picture.key for picture in pictures]
-        new._learn(Support(examples.classes, features, labels, keys, examples.sources))
+        names, new.grey_ = [str(name) for name in examples.classes.tolist()], examples.grey
+        new._learn(Support(examples.classes, features, labels, keys, examples.sources, names))
         new.add_answers(corrections)
         self.__dict__ |= new.__dict__
         return self
@@ -130,10 +141,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._check_unknown()
         return self
 
+    def add_checks(self, X: Sources, y: Sequence[Any] | None = None, *, among: Sources = None) -> Self:
+        """Keep the true labels of some photos, given as to `correct`. They teach nothing, so they still count
+        in `Labelling.check`. But `label` gives those photos these labels, and `save` keeps them."""
+        self._check_fitted()
+        photos = [] if among is None else find_queries(among)
+        answers = X if isinstance(X, Answers) else find_answers(X, y, photos)
+        labels = by_key(answers, self.classes_.tolist(), self.unknown, self.reader_)
+        texts = {key: NONE if label is None else str(label) for key, label in labels.items()}
+        self.examples_ = self.examples_.checked(texts)
+        return self
+
     def label(self, X: Sources) -> Labelling:
         """Label every picture that can be read. The result can be written, reviewed, checked and sorted."""
-        sources, broken = find_queries(X), list[str]()
-        photos = list(self._photos(sources, broken))
+        sources, broken = self._queries(X), list[str]()
+        photos = with_checks(list(self._photos(sources, broken)), self.examples_, self.unknown)
         read = {id(photo.source) for photo in photos}
         unread = [source for source in sources if id(source) not in read]
         return Labelling(
@@ -142,7 +164,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def stream(self, X: Sources, broken: list[str] | None = None) -> Iterator[Prediction]:
         """A prediction for each picture, as it is made. Given a list, unreadable pictures are noted there."""
-        for photo in self._photos(find_queries(X), broken):
+        for photo in self._photos(self._queries(X), broken):
             yield Prediction(photo.source, photo.label, photo.confidence, photo.probabilities)
 
     def predict(self, X: Sources) -> np.ndarray:
@@ -156,8 +178,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def seen(self, X: Sources) -> list[Image.Image]:
         """The pictures as the model sees them."""
-        self._check_fitted()
-        return [self.encoder_.square(source) for source in find_queries(X)]
+        return [self.encoder_.square(source) for source in self._queries(X)]
 
     def leave_one_out(self, most: int = 10) -> dict[Any, tuple[int, int]]:
         """Class -> (right, tried), holding out each of its first `most` examples in turn.
@@ -187,10 +208,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             missed=self.missed_,
             keys=self.examples_.keys,
             corrections=self.examples_.corrections,
+            checks=self.examples_.checks,
+            originals=self.examples_.originals,
+            first_classes=list(self.examples_.first_classes),
+            tiered=self.tiered_,
+            grey=self.grey_,
+            signature=shared(self._signature(), self._signature()),  # what is random cannot be known again
         )
         tensors = {f"model.{name}": value for name, value in self.model_.state_dict().items()}
         tensors |= {"support": self.support_, "labels": self.labels_}
-        saved.write(Path(path).expanduser(), description, tensors)
+        saved.write(Path(path).expanduser(), description, tensors, self.examples_.answered)
         remember_examples(self.examples_.sources, self.examples_.keys, self.reader_)
 
     @classmethod
@@ -215,10 +242,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         except RuntimeError as error:
             raise FslkitError(f"The weights in {path} do not fit this {stored.model}: {error}") from error
         classes, sources = np.array(stored.classes), [None] * len(labels)
-        self.examples_ = Support(classes, features, labels, stored.keys, sources, stored.corrections)
+        self.examples_ = Support(
+            classes,
+            features,
+            labels,
+            stored.keys,
+            sources,
+            stored.first_classes,
+            stored.corrections,
+            stored.checks,
+            stored.originals,
+        )
         self.model_, self.transduction_, self.calibrations_ = model, stored.transduction, stored.calibrations
         self.encoder_ = Encoder(wrapped(model, stored.transduction), stored.reader, stored.framing)
         self.ridge_, self.missed_ = stored.ridge, stored.missed
+        self.tiered_, self.grey_ = stored.tiered, stored.grey
+        if stored.signature and not self._computes(stored.signature):
+            raise FslkitError(
+                f"{stored.model} or its backbone is no longer the one that {path} was saved with. "
+                "Go back to that code, or fit the classifier again from its examples."
+            )
         return self
 
     @property
@@ -240,8 +283,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @property
     def shot_(self) -> int | None:
         """The most examples a class that there is a calibration for, and that the smallest class has."""
-        fewest = int(self.labels_.bincount(minlength=len(self.classes_)).min())
-        return max((shot for shot in self.calibrations_ if shot <= fewest), default=None)
+        return calibrated_shot(self.calibrations_, self.labels_.bincount(minlength=len(self.classes_)))
 
     @property
     def calibration_(self) -> Calibration | None:
@@ -253,8 +295,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._judge(self._scorer(torch.device("cpu"))) is not None
 
     def _learn(self, support: Support) -> None:
-        self.examples_, self.missed_ = support, MISSED
+        self.examples_, self.missed_, self.tiered_ = support, MISSED, True
         self.ridge_ = RIDGE if whitens(self.model_, self.transduction_) else 0.0
+
+    def _signature(self) -> Signature:
+        """The kit's own ways to score stay as they are, so only a user's code needs the scores."""
+        with resident(self.model_) as device:
+            return signature(self.encoder_, self._scorer(device), is_users_own(self.model_))
+
+    def _computes(self, stored: Signature) -> bool:
+        try:
+            return shared(stored, dict.fromkeys(stored, list[float]()) | self._signature()) == stored
+        except RuntimeError:  # its features have another shape now
+            return False
+
+    def _queries(self, X: Sources) -> list[Source]:
+        """After a fit on grey pictures [B, H, W], three of them are not the colours of one."""
+        self._check_fitted()
+        is_batch = self.grey_ and is_array(X) and X.ndim == 3 and X.shape[2] not in CHANNELS
+        return find_queries(list(X) if is_batch else X)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "examples_"):
@@ -279,17 +338,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _scorer(self, device: torch.device) -> Scorer:
         support, labels, names = self.support_.to(device), self.labels_.to(device), self.examples_.names
-        return Scorer(self.encoder_.model, support, labels, names, bool(self.transduction_), self.ridge_)
+        together = bool(self.transduction_)
+        return Scorer(self.encoder_.model, support, labels, names, together, self.ridge_, self.tiered_)
 
     def _judge(self, scorer: Scorer) -> Scorer | None:
         return judge_of(scorer.alone, self.examples_.keys) if self.missed_ else None
 
     def _photos(self, sources: list[Source], broken: list[str] | None) -> Iterator[Photo]:
-        self._check_fitted()
         self._check_unknown()
         with resident(self.model_) as device:
             scorer = self._scorer(device)
-            decider = Decider(scorer, self.examples_, self.calibration_, self.shot_, self.unknown, None)
+            decider = Decider(scorer, self.examples_, self.calibrations_, self.unknown)
             if self.unknown is not None and (judge := self._judge(scorer)):
                 decider = replace(decider, floor=own_floor(judge, self.missed_))
             pictures = self.encoder_.encode(sources, device, broken)
@@ -308,6 +367,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
             vectors = plain.vectors(torch.stack([picture.features for picture in pictures]).to(device))
             order = teaching_order(probabilities[rows], vectors, plain.vectors(plain.support), SHORTLIST)
         return [photos[row] for row in rows[order]]
+
+
+def _check_names(examples: Examples, model: FewShotModel) -> None:
+    """CLIP would give every photo to whichever code happens to sound most like a picture."""
+    if not (isinstance(model, Clip) and model.uses_names and model.prompt == "a photo of a {}."):
+        return  # a prompt of the user's own, such as "the digit {}", can give a number a meaning
+    names = [str(name) for name in examples.classes.tolist()]
+    codes = [
+        name for name in names if re.search(r"\d", name) and not WORD.search(re.sub(r"[\d_]", " ", name))
+    ]
+    if 2 * len(codes) >= len(names):
+        raise FslkitError(
+            f"clip reads the classes' names, and {some(codes)} mean nothing to it. Name them in words, "
+            "or go by the examples alone with --set mix=1."
+        )
 
 
 def _check_size(examples: Examples, model: FewShotModel) -> None:

@@ -6,24 +6,27 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fslkit.apply.held_out import held_out_logits, tries
+from fslkit.apply.held_out import PER_CLASS, held_out_logits, tries
 from fslkit.apply.scoring import Scorer
 from fslkit.apply.whitening import RIDGE
 from fslkit.models.protonet import ProtoNet
 
 ENOUGH = 10  # examples that can be held out
-PER_CLASS = 20  # and the most of one class that are
-MISSED = 0.06  # the share of those that the floor turns away. It and the next are from validation classes.
+MISSED = (
+    0.06  # the share of those that the floor turns away. It and the next two are from validation classes.
+)
 CONTRAST = 0.5
+ALLOWANCE = 3.0  # see `own_floor`
 
 
 class Floor(NamedTuple):
     judge: Scorer
-    level: float
+    levels: Tensor  # [N], for the queries that are most like each class
 
     def turns_away(self, query: Tensor) -> Tensor:
         """Queries [Q, *] -> whether each is like none of the classes [Q]."""
-        return likeness(self.judge.logits_at(query, 1)) < self.level
+        logits = self.judge.logits_at(query, 1).cpu()
+        return likeness(logits) < self.levels[logits.argmax(1)]
 
 
 def likeness(logits: Tensor, contrast: float = CONTRAST) -> Tensor:
@@ -53,6 +56,19 @@ def judge_of(scorer: Scorer, keys: list[str]) -> Scorer | None:
     return judge if has_every_class and len(tries(judge, PER_CLASS)) >= ENOUGH else None
 
 
-def own_floor(judge: Scorer, missed: float = MISSED) -> Floor:
-    scores = likeness(held_out_logits(judge, tries(judge, PER_CLASS), 1))
-    return Floor(judge, scores.cpu().quantile(missed).item())
+def own_floor(judge: Scorer, missed: float = MISSED, allowance: float = ALLOWANCE) -> Floor:
+    """The large classes have the most say in the floor and the whitening, so a small class gets a lower one.
+
+    It is lower by as much as its examples score below the mean, and by `allowance` deviations over its
+    count, since so few examples cannot stand for all of its photos.
+    """
+    rows = tries(judge, PER_CLASS)
+    scores, labels = likeness(held_out_logits(judge, rows, 1)).cpu(), judge.labels[rows].cpu()
+    counts = judge.counts.tolist()
+    levels = scores.quantile(missed).repeat(len(counts))
+    for label, count in enumerate(counts):
+        if judge.tiered and 2 * count <= max(counts):
+            if count > 1:
+                levels[label] -= (scores.mean() - scores[labels == label].mean()).clamp(min=0)
+            levels[label] -= allowance * scores.std() * (1 / count - 1 / max(counts))
+    return Floor(judge, levels)

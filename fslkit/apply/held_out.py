@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fslkit.apply.scoring import Scorer
+from fslkit.apply.tiers import reranked, tiers
 from fslkit.apply.whitening import fit_whitening
 from fslkit.models.balance import balanced_score
 from fslkit.models.base import FewShotModel
@@ -15,6 +16,9 @@ WORK = 100_000
 REFINED_WORK = 10_000_000  # for a frozen model's soft k-means, which only sums the examples
 ADAPTATIONS = 10  # tries, for a method that adapts
 FOLDS = 20  # the whitening is fitted without one in this many examples at a time
+PER_CLASS = 20  # the most examples of one class that are held out, for a handicap or a floor
+KNOWN = 10  # examples of a class, from which it is known well enough to set a handicap
+TAKEN = 0.3  # see `handicaps`. Chosen on validation classes.
 
 
 def leave_one_out(scorer: Scorer, most: int) -> list[tuple[int, int]]:
@@ -23,8 +27,33 @@ def leave_one_out(scorer: Scorer, most: int) -> list[tuple[int, int]]:
     if not rows:
         return [(0, 0)] * way
     tried = scorer.labels[rows]
-    right = tried[held_out_logits(scorer, rows).argmax(1) == tried]
+    logits = held_out_logits(scorer, rows).cpu() - handicaps(scorer)
+    for members, tier in tiers(scorer):
+        kept = members[scorer.labels.cpu()]
+        if own_rows := (kept.cumsum(0) - 1)[rows][kept[rows]].tolist():
+            logits[kept[rows]] = reranked(logits[kept[rows]], members, held_out_logits(tier, own_rows).cpu())
+    right = tried[logits.argmax(1).to(tried.device) == tried]
     return list(zip(right.bincount(minlength=way).tolist(), tried.bincount(minlength=way).tolist()))
+
+
+def handicaps(scorer: Scorer, taken: float = TAKEN) -> Tensor:
+    """What to take off each class's logit [N]. It is 0, but for a lone example within another class.
+
+    A slip of the hand makes such a class, which would win half of the other's photos. So if it wins over
+    `taken` of the other's held-out examples, it is set back until it wins next to none.
+    """
+    counts, found = scorer.counts.cpu(), torch.zeros(len(scorer.names))
+    lone, known = counts == 1, (counts >= KNOWN).nonzero()[:, 0]
+    if not (scorer.tiered and lone.any() and len(known) and _is_quick(scorer)):
+        return found
+    rows = tries(scorer, PER_CLASS)
+    logits, labels = held_out_logits(scorer, rows).cpu(), scorer.labels[rows].cpu()
+    leads = logits[:, lone] - logits[:, ~lone].amax(1, keepdim=True)  # [rows, lone classes]
+    for label in known:
+        own = leads[labels == label]
+        is_within = (own > 0).float().mean(0) > taken
+        found[lone] = found[lone].maximum(torch.where(is_within, own.mean(0) + 3 * own.std(0), 0))
+    return found
 
 
 def tries(scorer: Scorer, most: int) -> list[int]:

@@ -7,10 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fslkit.apply.archives import unpacked
-from fslkit.apply.label_sheets import NONE, Answers, as_classes, is_sheet, read_labels, sheet_in
+from fslkit.apply.beside import check_folders_agree, sheet_in
+from fslkit.apply.label_sheets import (
+    NONE,
+    TAKEN_BACK,
+    USUAL,
+    Answers,
+    Columns,
+    as_classes,
+    is_sheet,
+    read_labels,
+)
 from fslkit.data.folders import Sources, labelled_pictures, list_pictures, plain, say_found
 from fslkit.data.images import Source
-from fslkit.data.memory import as_labels
+from fslkit.data.memory import as_labels, is_array, is_pair
 from fslkit.errors import FslkitError
 
 MAX_SUPPORT = 5000
@@ -21,27 +31,34 @@ class Examples(NamedTuple):
     labels: np.ndarray  # an index into `classes` for each source
     classes: np.ndarray  # sorted
     sheet: Path | None = None  # the CSV that the labels came from
+    grey: bool = False  # were they a batch of grey pictures [B, H, W]?
 
 
-def find_examples(X: Sources, y: Sequence[Any] | None = None) -> Examples:
+def find_examples(X: Sources, y: Sequence[Any] | None = None, columns: Columns = USUAL) -> Examples:
     """From class folders, a zip, a CSV, or pictures and their labels. Labels alone name the classes."""
     sheet = None
     if y is None and isinstance(X, str | Path):
         X = Path(X).expanduser()
         X = unpacked(X) if X.suffix.lower() == ".zip" and X.is_file() else X
-        sheet = X if is_sheet(X) else sheet_in(X)
+        sheet = X if is_sheet(X) else sheet_in(X, columns)
     if sheet:
-        sources, texts = read_labels(sheet)
+        rows = [row for row in zip(*read_labels(sheet, None, columns)) if row[1] != TAKEN_BACK]
+        sources, texts = [source for source, _ in rows], [text for _, text in rows]
         names = [NONE if name is None else name for name in as_classes(texts, [], None)]
         say_found({name: [n for n in names if n == name] for name in sorted(set(names))}, sheet)
     else:
         sources, names = _labelled(X, y)
+        if y is None and isinstance(X, Path):
+            check_folders_agree(X, {Path(str(path)): name for path, name in zip(sources, names)}, columns)
     classes, labels = np.unique(names, return_inverse=True)
     if len(classes) < 2:
         raise FslkitError("The support needs two or more classes. Give each a subfolder, or a label.")
     if len(sources) > MAX_SUPPORT:
         raise FslkitError(f"The support has {len(sources):,} pictures. Keep at most {MAX_SUPPORT:,}.")
-    return Examples(sources, labels[: len(sources)], classes, sheet)
+    pictures = X[0] if y is None and is_pair(X) else X
+    return Examples(
+        sources, labels[: len(sources)], classes, sheet, is_array(pictures) and pictures.ndim == 3
+    )
 
 
 def _labelled(X: Sources, y: Sequence[Any] | None) -> tuple[list[Source], list[Any]]:
@@ -62,10 +79,13 @@ def _empty_class_folders(root: Path) -> list[str]:
     return [plain(f.name) for f in folders] if all(f.is_dir() and not visible(f) for f in folders) else []
 
 
-def find_answers(X: Sources, y: Sequence[Any] | None, among: Sequence[Source]) -> Answers:
+def find_answers(
+    X: Sources, y: Sequence[Any] | None, among: Sequence[Source], columns: Columns = USUAL
+) -> Answers:
     """Labels that a person gave: in a CSV about the pictures `among`, in class folders, or as `y`."""
     if y is None and isinstance(X, str | Path) and not Path(X).expanduser().is_dir():
-        return read_labels(Path(X).expanduser(), [source for source in among if isinstance(source, Path)])
+        photos = [source for source in among if isinstance(source, Path)]
+        return read_labels(Path(X).expanduser(), photos, columns)
     return Answers(*labelled_pictures(X, y))
 
 

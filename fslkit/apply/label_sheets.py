@@ -3,34 +3,42 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fslkit.apply.shelves import content_key
-from fslkit.apply.spreadsheet import Row, loose, read_sheet
-from fslkit.apply.table import path_cell
-from fslkit.data.images import Source, is_picture
-from fslkit.data.notes import some
-from fslkit.data.walking import plain, walk
+from fslkit.apply.finding import Finder
+from fslkit.apply.shelves import Shelf, content_key
+from fslkit.apply.spreadsheet import NoHeading, Row, Sheet, heading, loose, read_sheet
+from fslkit.data.classes import means_no_label
+from fslkit.data.images import Source
+from fslkit.data.notes import say, some
+from fslkit.data.walking import plain
 from fslkit.errors import FslkitError
+from fslkit.storage import digest
 
 NONE = "none of these"
-COLUMNS = {
-    "path": [
-        "path",
-        "file path",
-        "image path",
-        "file",
-        "file name",
-        "image",
-        "image name",
-        "photo",
-        "picture",
-    ]
-    + ["image id", "name", "id"],
-    "label": ["label", "labels", "class", "class name", "category", "species", "tag"],
-}
+TAKEN_BACK = ""  # in the place of a label: an earlier answer about this picture no longer holds
+KEY = "picture key"  # the column in which the review page gives each picture's `content_key`
+PATHS = ["path", "file path", "image path", "file", "file name", "image", "image name", "photo", "picture"]
+PATHS += ["image id", "name", "id"]
+FOLDERS = ["relative path", "folder", "folder name", "subfolder", "directory", "dir"]
+LABELS = ["label", "labels", "class", "class name", "category", "species", "tag"]
+MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}  # how programs write a gap
+
+
+class Columns(NamedTuple):
+    """The headings that the user named. A CSV that lacks one is read by the usual headings."""
+
+    path: str = ""  # such as "File", or "Site/File" if the folder has a column of its own
+    label: str = ""
+
+    def wanted(self) -> dict[str, list[str]]:
+        path, label = self.path.rpartition("/")[2], self.label
+        return {"path": [path, *PATHS] if path else PATHS, "label": [label, *LABELS] if label else LABELS}
+
+
+USUAL = Columns()
 
 
 class Answers(NamedTuple):
@@ -42,30 +50,98 @@ def is_sheet(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and not path.is_dir()
 
 
-def sheet_in(folder: Path) -> Path | None:
-    """The CSV of a flat folder. None if the pictures lie in several folders, which are then the classes."""
-    files = walk(folder) if folder.is_dir() else []
-    sheets = [file for file in files if is_sheet(file)]
-    if not sheets or len({file.parent for file in files if is_picture(file)}) != 1:
-        return None
-    if len(sheets) > 1:
-        names = some([sheet.name for sheet in sheets])
-        raise FslkitError(
-            f"{folder} has several CSV files: {names}. Give the one with the labels in its place."
+def has_guesses(table: Sheet) -> bool:
+    """Is it a table that `classify` wrote, whatever was done to it since?"""
+    return {"path", "label", "confidence"} <= set(map(heading, table.header))
+
+
+def is_label(cell: str) -> bool:
+    return bool(cell) and cell not in MISSING and not means_no_label(cell)
+
+
+def read_labels(sheet: Path, photos: Sequence[Path] | None = None, columns: Columns = USUAL) -> Answers:
+    """A CSV about `photos`, or else about the pictures in its own folder. A row with no label is left out.
+
+    But on the review page's rows, which have a key, an empty label is `TAKEN_BACK`.
+    """
+    table = _read(sheet, columns)
+    finder, found = finder_for(sheet, table, photos, columns), dict[str, tuple[Path, str]]()
+    gaps, changed = list[str](), list[Row]()
+    for row in table.rows:
+        label, key = plain(row.cells["label"]), row.other(KEY)
+        if not key and not is_label(label):
+            gaps += [label] if label else []
+            continue
+        path = finder.find(row, key)
+        if path and not key and photos is not None:
+            path = finder.find(row, _first_key(sheet, path, label))
+        if path is None:
+            changed += [row] if label else []
+            continue
+        _, first = found.setdefault(os.path.realpath(path), (path, label))
+        if loose(first) != loose(label):
+            raise FslkitError(f"{row.place}: {path} is {label!r} here, and {first!r} above. Keep one.")
+    if gaps:
+        say(f"Left out {len(gaps):,} rows of {sheet}, since {some(sorted(set(gaps)))} means no label.")
+    if changed:
+        say(
+            f"Left out {len(changed):,} rows about pictures that have been replaced or removed, such as "
+            f"{changed[0].cells['path']} ({changed[0].place}). Label a new picture in a new CSV."
         )
-    return sheets[0]
-
-
-def read_labels(sheet: Path, photos: Sequence[Path] | None = None) -> Answers:
-    """A CSV about `photos`, or else about the pictures in its own folder. A row with no label is left out."""
-    finder, found = _Finder(sheet.parent, photos), dict[str, tuple[Path, str]]()
-    for row in read_sheet(sheet, COLUMNS).rows:
-        if label := plain(row.cells["label"]):
-            path = finder.find(row)
-            _, first = found.setdefault(os.path.realpath(path), (path, label))
-            if loose(first) != loose(label):
-                raise FslkitError(f"{row.place}: {path} is {label!r} here, and {first!r} above. Keep one.")
     return Answers([path for path, _ in found.values()], [label for _, label in found.values()])
+
+
+def finder_for(sheet: Path, table: Sheet, photos: Sequence[Path] | None, columns: Columns) -> Finder:
+    present, (*folders, file) = set(map(heading, table.header)), columns.path.split("/")
+    if file and {heading(one) for one in (*folders, file)} <= present:
+        return Finder(sheet.parent, photos, folders, sure=True)
+    return Finder(sheet.parent, photos, [one for one in FOLDERS if heading(one) in present][:1], sure=False)
+
+
+def _first_key(sheet: Path, picture: Path, label: str) -> str:
+    """The key of the file when this row was first read. The cache keeps it, since the row has none."""
+    shelf, row = Shelf("rows"), digest(str(sheet.resolve()), str(picture.resolve()), label)
+    if (key := shelf.get(row)) is None:
+        shelf.put(row, key := content_key(picture).encode())
+    return key.decode()
+
+
+def _read(sheet: Path, columns: Columns) -> Sheet:
+    """It stops where it is unclear which column has a person's labels."""
+    try:
+        table = read_sheet(sheet, columns.wanted())
+    except NoHeading as error:
+        _check_no_column_for_each_class(sheet, columns)
+        raise NoHeading(f"{error} Or name the columns, with --path COLUMN and --label COLUMN.") from None
+    chosen = table.headings["label"]
+    if chosen == columns.label:
+        return table
+    if has_guesses(table):
+        raise FslkitError(
+            f"{sheet} has the columns {', '.join(table.header)}, so its labels are the model's guesses. Put "
+            "the labels that you have checked in a column of their own, and name it with --label COLUMN. "
+            "If you have checked every row, give --label label, or remove the column confidence."
+        )
+    for name in table.header:
+        if heading(name).endswith(("label", "truth")) and any(
+            loose(row.other(name)) not in ("", loose(row.cells["label"])) for row in table.rows
+        ):
+            raise FslkitError(
+                f"In {sheet}, the columns {chosen!r} and {name!r} differ. "
+                "Name the one with the true labels with --label COLUMN, or remove the other."
+            )
+    return table
+
+
+def _check_no_column_for_each_class(sheet: Path, columns: Columns) -> None:
+    with suppress(NoHeading):
+        table = read_sheet(sheet, {"path": columns.wanted()["path"]})
+        ticked = [name for name in table.header if {row.other(name) for row in table.rows} == {"0", "1"}]
+        if len(ticked) > 1:
+            raise FslkitError(
+                f"{sheet} seems to have a column for each class: {some(ticked)}. Add one column, headed "
+                "label, with the name of each picture's class. Or export a folder for each class."
+            )
 
 
 def as_classes(labels: list[Any], classes: list[Any], unknown: Any) -> list[Any]:
@@ -73,6 +149,8 @@ def as_classes(labels: list[Any], classes: list[Any], unknown: Any) -> list[Any]
 
     A label that names no class is a new one, in its most common spelling.
     """
+    if classes and not isinstance(classes[0], str):
+        labels = [label if label == unknown else _as_number(label, type(classes[0])) for label in labels]
     exact = {str(name): name for name in classes}
     known: dict[str, Any] = {loose(str(label)): label for label, _ in Counter(labels).most_common()[::-1]}
     known |= {loose(str(name)): None for name in (NONE, unknown) if name is not None}
@@ -84,43 +162,9 @@ def as_classes(labels: list[Any], classes: list[Any], unknown: Any) -> list[Any]
     return [exact.get(str(label), known[loose(str(label))]) for label in labels]
 
 
-class _Finder:
-    """Which file a row means. A row that could mean two different pictures is refused."""
-
-    def __init__(self, folder: Path, photos: Sequence[Path] | None) -> None:
-        self.folder, self.photos = folder, photos
-
-    def find(self, row: Row) -> Path:
-        cell = row.cells["path"]
-        if not cell:
-            raise FslkitError(f"{row.place} has a label, but names no picture.")
-        files = [file for file in (self.folder / cell, Path(cell)) if os.path.isfile(file)]  # noqa: PTH113
-        if self.photos is None and files[:1] == [self.folder / cell]:
-            return files[0]
-        parts = _parts(cell)
-        ending = [path for path, own in self._by_name.get(parts[-1], []) if own[-len(parts) :] == parts]
-        named = [path for path in ending if any(path.samefile(file) for file in files)]
-        files = list(dict.fromkeys([*(named or ending), *files]))
-        if not files:
-            raise FslkitError(f"{row.place}: there is no picture {cell}. Mend that path, or remove the row.")
-        if other := next((file for file in files[1:] if not _same(file, files[0])), None):
-            raise FslkitError(f"{row.place}: {cell} could be {files[0]} or {other}. Give more of its path.")
-        return files[0]
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[tuple[Path, list[str]]]]:
-        """Each picture with the parts of its path, under its name both with and without the suffix."""
-        index: dict[str, list[tuple[Path, list[str]]]] = {}
-        for path in filter(is_picture, walk(self.folder)) if self.photos is None else self.photos:
-            for name in {path.name, path.stem} if path.exists() else ():
-                parts = _parts(path_cell(path.absolute().parent / name))
-                index.setdefault(parts[-1], []).append((path, parts))
-        return index
-
-
-def _parts(path: str) -> list[str]:
-    return [loose(part) for part in path.replace("\\", "/").split("/") if part not in ("", ".")] or [""]
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.samefile(other) or content_key(one) == content_key(other)
+def _as_number(label: Any, kind: type) -> Any:
+    """1, 1.0 and "1" are one label, of the classes' own `kind`. Any other label becomes text."""
+    with suppress(ValueError, OverflowError):
+        if not isinstance(label, kind) and kind(float(label)) == float(label):
+            return kind(float(label))
+    return label if isinstance(label, kind) else str(label)

@@ -11,9 +11,9 @@ import numpy as np
 
 from fslkit.apply.checking import Check
 from fslkit.apply.inputs import find_answers
-from fslkit.apply.label_sheets import NONE, Answers, as_classes
+from fslkit.apply.label_sheets import NONE, TAKEN_BACK, Answers, as_classes
 from fslkit.apply.outputs import check_page, check_table
-from fslkit.apply.review import write_page
+from fslkit.apply.review import show_page, write_page
 from fslkit.apply.shelves import content_key
 from fslkit.apply.sorting import UNREAD, folder_names, sort_photos
 from fslkit.apply.spreadsheet import ENCODING
@@ -41,6 +41,38 @@ class Photo(NamedTuple):
     nearest: int | None  # the row of the example that is most like it
     key: str  # see `content_key`
     taught: bool  # is it an example, or was it corrected?
+    guess: Any  # what `label` would be, had nobody checked the photo
+
+
+def by_key(answers: Answers, classes: list[Any], unknown: Any, reader: Reader) -> dict[str, Any]:
+    """Each checked picture's key -> its label, as `as_classes` gives it."""
+    labels: dict[str, Any] = {}
+    for source, label in zip(answers.sources, as_classes(answers.labels, classes, unknown)):
+        key = content_key(source if isinstance(source, Path) else reader(source))
+        if labels.setdefault(key, label) != label:
+            raise FslkitError(f"{source} is checked as {label!r}, and also as {labels[key]!r}. Keep one.")
+    return labels
+
+
+def with_checks(photos: list[Photo], support: "Support", unknown: Any) -> list[Photo]:
+    """A checked photo gets its true label, unless it is an example or was corrected."""
+    truth = _stored_checks(support, unknown)
+    return [
+        photo._replace(label=truth[photo.key], confidence=1.0)
+        if photo.key in truth and not photo.taught
+        else photo
+        for photo in photos
+    ]
+
+
+def _stored_checks(support: "Support", unknown: Any) -> dict[str, Any]:
+    labels = as_classes(list(support.checks.values()), support.classes.tolist(), unknown)
+    return _that_hold(dict(zip(support.checks, labels)), unknown)
+
+
+def _that_hold(labels: dict[str, Any], unknown: Any) -> dict[str, Any]:
+    none = NONE if unknown is None else unknown
+    return {key: none if label is None else label for key, label in labels.items() if label != TAKEN_BACK}
 
 
 def untaught(photos: list[Photo]) -> list[Photo]:
@@ -93,26 +125,32 @@ class Labelling:
         ):
             write_table((photo[:3] for photo in self.photos), stream, "\r\n")
 
-    def review(self, path: str | Path, checked: Sources = None) -> None:
-        """One HTML page, on which to correct and check the labels. `checked` is an earlier CSV of checks."""
+    def review(self, path: str | Path, checked: Sources = None, *, show: bool = False) -> None:
+        """One HTML page, on which to correct and check the labels. `checked` is an earlier CSV of checks.
+
+        In a notebook, `show` also puts the page below the cell.
+        """
         path = Path(path).expanduser()
         self._check_files(path)
         check_page(path, len(self.photos))
-        write_page(self, {} if checked is None else self._truth(checked, None), path)
+        truth = {} if checked is None else self._truth(checked, None)
+        write_page(self, _stored_checks(self.examples, self.unknown) | truth, path)
+        if show:
+            show_page(path)
 
     def check(self, X: Sources, y: Sequence[Any] | None = None) -> Check:
         """The accuracy on photos whose true labels are in a CSV, in class folders, or in `y`."""
         truth, photos = self._truth(X, y), {photo.key: photo for photo in self.photos}
         found = [photos[key] for key in truth if key in photos]
         fair = [photo for photo in found if not photo.taught]
-        true, predicted = [truth[photo.key] for photo in fair], [photo.label for photo in fair]
+        true, predicted = [truth[photo.key] for photo in fair], [photo.guess for photo in fair]
         return Check(true, predicted, len(found) - len(fair), len(truth) - len(found))
 
     def sort_into(self, folder: str | Path) -> list[Path]:
         """Copy each photo into its label's folder, and a broken one into `not labelled`. Gives the copies."""
         folder = Path(folder).expanduser()
         self._check_files(folder)
-        names = folder_names([*self.examples.names, str(self.none)])
+        names = folder_names([*self.examples.names, str(self.none), *map(str, self.counts)])
         pairs = [(photo.source, names[str(photo.label)]) for photo in self.photos]
         pairs += [
             (path, UNREAD) for path in self.unread if isinstance(path, Path) and os.access(path, os.R_OK)
@@ -122,14 +160,9 @@ class Labelling:
     def _truth(self, X: Sources, y: Sequence[Any] | None) -> dict[str, Any]:
         """Each checked picture's key -> its label."""
         among = [*(photo.source for photo in self.photos), *self.unread]
-        sources, labels = X if isinstance(X, Answers) else find_answers(X, y, among)
-        truth: dict[str, Any] = {}
-        for source, label in zip(sources, as_classes(labels, self.examples.classes.tolist(), self.unknown)):
-            label = self.none if label is None else label
-            key = content_key(source if isinstance(source, Path) else self.reader(source))
-            if truth.setdefault(key, label) != label:
-                raise FslkitError(f"{source} is checked as {label!r}, and also as {truth[key]!r}. Keep one.")
-        return truth
+        answers = X if isinstance(X, Answers) else find_answers(X, y, among)
+        labels = by_key(answers, self.examples.classes.tolist(), self.unknown, self.reader)
+        return _that_hold(labels, self.unknown)
 
     def _check_files(self, output: Path) -> None:
         if not self.photos:

@@ -13,7 +13,8 @@ HELD_OUT = 10  # examples of each class that the leave-one-out check tries
 def examples_report(classifier: "Classifier", before: list[str]) -> str:
     """After corrections. It names each new class, so that a typing mistake shows."""
     support = classifier.examples_
-    lines = [f"With {len(support.corrections):,} corrected photos, there are {len(support.keys):,} examples."]
+    corrected = len(support.corrected_labels)
+    lines = [f"With {corrected:,} corrected photos, there are {len(support.keys):,} examples."]
     if new := [name for name in support.names if name not in before]:
         lines.append(f"New classes: {', '.join(new)}.")
     if gone := [name for name in before if name not in support.names]:

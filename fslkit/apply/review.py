@@ -1,5 +1,6 @@
 """The review page: one HTML file that holds its thumbnails, its style and its script."""
 
+import html
 import json
 import os
 from collections import Counter
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from fslkit.apply.table import path_cell
 from fslkit.apply.thumbnails import remembered_name, thumbnail
 from fslkit.bars import tqdm
+from fslkit.course.lab import UNATTENDED
 from fslkit.data.notes import say
 from fslkit.storage import atomic, digest
 
@@ -26,7 +28,7 @@ class Card(TypedDict):
     path: str  # as the CSV names it
     name: str
     link: str  # to the file, from the page
-    label: str
+    label: str  # without regard to its check
     confidence: float
     second: str
     nearest: int | None  # which of the page's examples
@@ -42,8 +44,10 @@ class Example(TypedDict):
 
 
 class Page(TypedDict):
-    job: str  # the browser keeps the answers under this name
+    place: str  # the browser keeps the answers under this name, for each job that was written there
+    marks: list[str]  # of the job's first examples, by which it is known again
     classes: list[str]
+    added: list[str]  # the classes that corrections added
     none: str
     cards: list[Card]  # the least sure first
     suggested: list[str]  # keys
@@ -71,14 +75,17 @@ def write_page(labelling: "Labelling", checked: Mapping[str, Any], path: Path) -
     }
     if any(key and not small[key] for key in keys):
         say("A saved classifier holds no pictures. To see its examples on the page, add them to the queries.")
-    cards = [_card(photo, support.corrections, checked, path) for photo in photos]
+    cards = [_card(photo, support.corrected_labels, checked, path) for photo in photos]
     counts = Counter(card["name"] for card in cards)
     for card, photo in zip(cards, photos):
         if counts[card["name"]] > 1:  # cameras repeat their names
             card["name"] = f"{Path(str(photo.source)).absolute().parent.name}/{card['name']}"
+    first = support.first_examples or {("", name) for name in support.first_classes}
     page = Page(
-        job=digest(str(path.resolve())),
+        place=digest(str(path.resolve())),
+        marks=sorted(digest(example)[:8] for example in first),
         classes=names,
+        added=[name for name in names if name not in support.first_classes],
         none=str(labelling.none),
         cards=cards,
         suggested=[photo.key for photo in labelling.suggested()],
@@ -91,6 +98,18 @@ def write_page(labelling: "Labelling", checked: Mapping[str, Any], path: Path) -
         temporary.write_text(_html(page), encoding="utf-8")
 
 
+def show_page(path: Path) -> None:
+    """Below a notebook's cell. Jupyter lets a page keep and download answers there, but not in its viewer."""
+    from IPython.display import display
+
+    if UNATTENDED in os.environ:
+        print(f"Run this cell in Jupyter to see {path.name} here.")
+        return
+    page = html.escape(path.read_text(encoding="utf-8"))
+    frame = f'<iframe title="Review the labels" style="width: 100%; height: 720px" srcdoc="{page}"></iframe>'
+    display({"text/html": frame, "text/plain": f"The review page, {path.name}"}, raw=True)
+
+
 def _card(photo: "Photo", corrections: Mapping[str, str], checked: Mapping[str, Any], page: Path) -> Card:
     file = Path(str(photo.source))
     return Card(
@@ -98,8 +117,8 @@ def _card(photo: "Photo", corrections: Mapping[str, str], checked: Mapping[str, 
         path=path_cell(file),
         name=file.name,
         link=_link(file.absolute(), page.absolute()),
-        label=str(photo.label),
-        confidence=round(photo.confidence, 4),
+        label=str(photo.guess),
+        confidence=round(float(photo.probabilities.max()), 4),
         second=str(photo.second),
         nearest=photo.nearest,
         taught=photo.taught,
@@ -117,9 +136,9 @@ def _link(file: Path, page: Path) -> str:
 def _html(page: Page) -> str:
     """With no `<` in the data, no name can end its element. The script only ever shows names as text."""
     folder = files("fslkit.apply") / "page"
-    html, style, answers, script = (
+    template, style, answers, script = (
         (folder / name).read_text(encoding="utf-8")
         for name in ("page.html", "page.css", "answers.js", "page.js")
     )
     data = json.dumps(page, separators=(",", ":"), sort_keys=True).replace("<", "\\u003c")
-    return html.format(style=style, script=answers + script, data=data)
+    return template.format(style=style, script=answers + script, data=data)

@@ -2,22 +2,26 @@
 
 import hashlib
 import json
+import tempfile
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
+from fslkit.apply.label_sheets import TAKEN_BACK
 from fslkit.apply.outputs import check_saved
 from fslkit.calibration import Calibration
 from fslkit.data.images import Reader
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic
+from fslkit.storage import atomic, digest
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,18 @@ class Description:
     missed: float  # the share of the examples that their own floor turns away, or 0 for no such floor
     keys: list[str]  # each example's `content_key`. Empty for those that 0.1.0 encoded.
     corrections: dict[str, str]  # a picture's key -> the label that it was given
+    checks: dict[str, str]  # this and the next two are explained in `Support`
+    originals: dict[str, str]
+    first_classes: list[str]
+    tiered: bool  # see `Scorer`
+    grey: bool  # see `Examples`
+    signature: dict[str, list[float]]  # what the model computed when it was saved. Empty before format 3.
 
 
-def write(path: Path, description: Description, tensors: dict[str, Tensor]) -> None:
+def write(
+    path: Path, description: Description, tensors: dict[str, Tensor], answered: Collection[str]
+) -> None:
+    """It replaces an answer in the file only for the pictures that were `answered` anew."""
     check_saved(path)
     # Copies, since safetensors refuses tensors that share their memory, as tied weights do.
     tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
@@ -44,8 +57,26 @@ def write(path: Path, description: Description, tensors: dict[str, Tensor]) -> N
         header = json.dumps({"format": FORMAT, "checksum": _checksum(tensors), **asdict(description)})
     except TypeError as error:
         raise FslkitError(f"Only labels that are text or plain numbers can be saved: {error}.") from error
-    with atomic(path) as temporary:
-        save_file(tensors, temporary, {"fslkit": header})
+    with FileLock(Path(tempfile.gettempdir(), f"fslkit-{digest(str(path.resolve()))}.lock")):
+        _check_keeps_answers(path, description, answered)
+        with atomic(path) as temporary:
+            temporary.write_bytes(save(tensors, {"fslkit": header}))
+
+
+def _check_keeps_answers(path: Path, new: Description, answered: Collection[str]) -> None:
+    old = _header(path) if path.exists() and path.stat().st_size else {}
+    lost = {
+        key
+        for kind, kept in {"corrections": new.corrections, "checks": new.checks}.items()
+        for key, label in old.get(kind, {}).items()
+        if key not in answered and kept.get(key, TAKEN_BACK) != label
+    }
+    if lost:
+        raise FslkitError(
+            f"{path} holds your answers about {len(lost):,} photos, which this classifier lacks, so it was "
+            "not replaced. To go on from that file, give it in the place of the examples. To start afresh, "
+            "save under another name."
+        )
 
 
 def read(path: Path) -> tuple[Description, dict[str, Tensor]]:
@@ -64,6 +95,8 @@ def read(path: Path) -> tuple[Description, dict[str, Tensor]]:
             header = _from_format_1(header, len(tensors["labels"]))
         elif header["checksum"] != _checksum(tensors):
             raise damaged(path, "its numbers are not those that were saved")
+        if header["format"] < 3:
+            header = _from_format_2(header)
         values = {field.name: header[field.name] for field in fields(Description)}
         values["reader"] = Reader(**values["reader"])
         values["calibrations"] = {
@@ -98,6 +131,18 @@ def _from_format_1(header: dict[str, Any], examples: int) -> dict[str, Any]:
         "missed": 0.0,
         "keys": [""] * examples,
         "corrections": {},
+    }
+
+
+def _from_format_2(header: dict[str, Any]) -> dict[str, Any]:
+    """fslkit 0.2.0 compared all classes in groups of the smallest, and had one floor for them all."""
+    return header | {
+        "checks": {},
+        "originals": {},
+        "first_classes": [str(name) for name in header["classes"]],
+        "tiered": False,
+        "grey": False,
+        "signature": {},
     }
 
 

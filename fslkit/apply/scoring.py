@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fslkit.apply.whitening import Whitening, fit_whitening
+from fslkit.errors import FslkitError, is_out_of_memory
 from fslkit.features import BATCH, check_finite
 from fslkit.models.balance import balanced_score, deal
 from fslkit.models.base import FewShotModel
@@ -19,6 +20,7 @@ ADAPTED_PIXELS = (
     2_000_000  # one adaptation serves queries of this many pixels, since it keeps their gradients
 )
 ROUNDS = 4  # `logits_at` averages up to this many episodes, for a method that cannot score groups
+PROBE_GROUPS = 200  # of all classes together, for a linear probe, whose time grows with their cube
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Scorer:
     names: list[str]
     together: bool  # may the queries inform each other?
     ridge: float = 0.0  # above 0, the model scores vectors that are whitened with it
+    tiered: bool = True  # see `tiers`. Classifiers of formats 1 and 2 are not, and keep their answers.
+
+    @property
+    def counts(self) -> Tensor:
+        """The examples of each class [N]."""
+        return self.labels.bincount(minlength=len(self.names))
 
     @property
     def groups(self) -> bool:
@@ -70,6 +78,12 @@ class Scorer:
         """With these rows of the examples."""
         return replace(self, support=self.support[rows], labels=self.labels[rows])
 
+    def among(self, members: Tensor) -> "Scorer":
+        """With only these classes [N], which are numbered afresh."""
+        rows, names = members[self.labels], [name for name, kept in zip(self.names, members) if kept]
+        labels = (members.cumsum(0) - 1)[self.labels[rows]]
+        return replace(self, support=self.support[rows], labels=labels, names=names)
+
     def logits(self, query: Tensor) -> Tensor:
         """Queries [Q, *] -> logits [Q, N], from all the examples."""
         return self._score(query, 0)
@@ -106,16 +120,29 @@ class Scorer:
     @torch.no_grad()
     def _score(self, query: Tensor, size: int) -> Tensor:
         alone = self.model.transductive and not self.together
-        rows = []
-        support, query = self._placed_support, self._placed(query)
-        for part in query.split(1) if alone else [query]:
-            if self.groups:
-                rows.append(balanced_score(self.model, support, self.labels, part, size))
-            else:
-                with torch.random.fork_rng(devices=[]):  # every adaptation draws the same numbers
-                    torch.default_generator.manual_seed(0)
-                    rows.append(self.model.answer(support, self.labels, part, self.names))
+        query = self._placed(query)
+        try:
+            rows = [self._answer(part, size) for part in (query.split(1) if alone else [query])]
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise FslkitError(
+                f"With {len(self.labels):,} examples, this model does not fit in memory. "
+                "Give fewer examples, or use a frozen model."
+            ) from error
         return check_finite(torch.cat(rows), "scores")
+
+    def _answer(self, query: Tensor, size: int) -> Tensor:
+        support, labels = self._placed_support, self.labels
+        if self.groups:
+            is_probe = self.tiered and isinstance(self.model, LinearProbe)
+            most = max(2, PROBE_GROUPS // len(self.names)) if is_probe else None
+            return balanced_score(self.model, support, labels, query, size, most)
+        if self.model.uses_names and not self.counts.all():  # examples would outbid a class that has none
+            support, labels = support[:0], labels[:0]
+        with torch.random.fork_rng(devices=[]):  # every adaptation draws the same numbers
+            torch.default_generator.manual_seed(0)
+            return self.model.answer(support, labels, query, self.names)
 
 
 def with_spread(logits: Tensor, other: Tensor) -> Tensor:

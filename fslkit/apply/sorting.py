@@ -1,6 +1,5 @@
 """Copy each photo into its label's folder. Nothing is moved, replaced or removed."""
 
-import filecmp
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ UNREAD = "not labelled"  # the folder of the photos that could not be read
 FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]|^[. ]|[. ]$')  # on some system, or hidden
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)  # names that Windows keeps
 LONGEST = 200  # bytes of a name, which leaves room for a number and a suffix
+Keys = dict[Path, str]  # a file -> its `content_key`
 
 
 def folder_names(labels: Sequence[str]) -> dict[str, str]:
@@ -35,17 +35,23 @@ def folder_names(labels: Sequence[str]) -> dict[str, str]:
 def sort_photos(photos: Sequence[tuple[Path, str]], folder: Path) -> list[Path]:
     """From each photo and the name of its subfolder. Returns where each is. A copy that is there counts."""
     check_sorted(folder, [photo for photo, _ in photos])
-    _check_no_stale_copy(photos, folder)
+    copies, keys = _earlier_copies(photos, folder)
+    _check_no_stale_copy(photos, copies, keys)
+    there: dict[tuple[str, str, str], list[Path]] = {}
+    for copy, key in sorted(copies.items(), key=lambda item: (len(item[0].name), item[0].name), reverse=True):
+        there.setdefault((loose(copy.parent.name), _unnumbered(copy), key), []).append(copy)
     places: dict[Path, Path] = {}
-    claimed: set[str] = set()
+    free: dict[Path, Iterator[Path]] = {}  # a name goes on from its last number
+    taken = {loose(str(file)) for file in folder.glob("*/*")}
     with scratch_folder(folder) as scratch:
         for photo, name in dict(photos).items():
-            (folder / name).mkdir(exist_ok=True)
-            for target in _names(folder / name, photo):
-                if loose(str(target)) not in claimed and _holds(target, photo, scratch):
-                    claimed.add(loose(str(target)))
-                    places[photo] = target
-                    break
+            if same := there.get((loose(name), _unnumbered(photo), keys.get(photo, ""))):
+                places[photo] = same.pop()
+                continue
+            names = free.setdefault(folder / name / photo.name, _names(folder / name, photo))
+            places[photo] = next(target for target in names if loose(str(target)) not in taken)
+            taken.add(loose(str(places[photo])))
+            _copy(photo, places[photo], scratch)
     return [places[photo] for photo, _ in photos]
 
 
@@ -55,26 +61,35 @@ def _names(folder: Path, photo: Path) -> Iterator[Path]:
         yield folder / f"{_shortened(photo.stem)} ({number}){photo.suffix[:20]}"
 
 
-def _holds(target: Path, photo: Path, scratch: Path) -> bool:
-    """Copy the photo to `target` if that is free. Is it there now?"""
-    if target.exists() or target.is_symlink():
-        return target.is_file() and filecmp.cmp(photo, target, shallow=False)
+def _unnumbered(file: Path) -> str:
+    """The same for a photo and for each of its `_names`."""
+    return loose(_shortened(re.sub(r"( \(\d+\))+$", "", file.stem)))
+
+
+def _copy(photo: Path, target: Path, scratch: Path) -> None:
     copy = Path(shutil.copy2(photo, scratch / "copy"))  # so that a kill leaves no half of a photo
+    target.parent.mkdir(exist_ok=True)
     target.touch(exist_ok=False)
     copy.replace(target)
-    return True
 
 
-def _check_no_stale_copy(photos: Sequence[tuple[Path, str]], folder: Path) -> None:
+def _earlier_copies(photos: Sequence[tuple[Path, str]], folder: Path) -> tuple[Keys, Keys]:
+    """The keys of the files that are there, and of the photos. Only those of one size could be the same."""
+    files = {file: file.stat().st_size for file in folder.glob("[!.]*/*") if file.is_file()}
+    sizes = set(files.values())
+    keys = {photo: content_key(photo) for photo, _ in photos if photo.stat().st_size in sizes}
+    sizes = {photo.stat().st_size for photo in keys}
+    return {file: content_key(file) for file, size in files.items() if size in sizes}, keys
+
+
+def _check_no_stale_copy(photos: Sequence[tuple[Path, str]], copies: Keys, keys: Keys) -> None:
     """After a correction, an earlier sort's copy would leave one photo under two labels."""
-    copies = [file for file in folder.glob("[!.]*/*") if file.is_file()]
-    sizes = {file.stat().st_size for file in copies} - {0}
     homes: dict[str, set[str]] = {}
     for photo, name in photos:
-        if photo.stat().st_size in sizes:
-            homes.setdefault(content_key(photo), set()).add(loose(name))
-    for file in copies if homes else []:
-        if loose(file.parent.name) not in homes.get(content_key(file), {loose(file.parent.name)}):
+        if photo in keys and photo.stat().st_size:
+            homes.setdefault(keys[photo], set()).add(loose(name))
+    for file, key in copies.items():
+        if key in homes and loose(file.parent.name) not in homes[key]:
             raise FslkitError(
                 f"{file} has another label now, and sorting removes nothing. "
                 "So that no photo lies under two labels, none was copied. Sort into a new folder."

@@ -3,9 +3,12 @@
 import csv
 import io
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +21,25 @@ NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 Columns = Mapping[str, Sequence[str]]  # our name for a column -> the headings that it may have, best first
 
 
+class NoHeading(FslkitError):
+    """A table lacks a column that is needed."""
+
+
 class Row(NamedTuple):
     place: str  # such as "labels.csv, line 7", to start a message with
     cells: dict[str, str]  # by our name for the column. A missing cell is "".
+    others: dict[str, str]  # the other columns' cells, by their headings
+
+    def other(self, name: str) -> str:
+        """Its cell in one of the other columns, or "" if there is no such column."""
+        return next((cell for own, cell in self.others.items() if heading(own) == heading(name)), "")
 
 
 class Sheet(NamedTuple):
     rows: list[Row]
     headings: dict[str, str]  # which of its possible headings each column has
     delimiter: str
+    header: list[str]
 
     def numbers(self, column: str) -> list[float]:
         """With a decimal point or a decimal comma. A mark that may be between thousands is refused."""
@@ -56,22 +69,37 @@ def read_sheet(path: Path, columns: Columns) -> Sheet:
             if header := next((cells for _, cells in lines if _headings(cells, columns)), None):
                 break
     else:
-        wanted = " and ".join(f"one of {', '.join(headings)}" for headings in columns.values())
-        raise FslkitError(f"{path} has no header row. It needs these headings: {wanted}.")
-    headings, names = _headings(header, columns), [_heading(cell) for cell in header]
-    if twice := [heading for heading in headings.values() if names.count(_heading(heading)) > 1]:
+        raise _no_heading(path, text, columns)
+    headings, names = _headings(header, columns), [heading(cell) for cell in header]
+    if twice := [one for one in headings.values() if names.count(heading(one)) > 1]:
         raise FslkitError(f"{path} has two columns headed {twice[0]}. Remove or rename one.")
-    rows = []
+    rows, used = [], set(map(heading, headings.values()))
     for place, cells in lines:
         if any(cells[len(header) :]):
             raise FslkitError(
                 f"{place} has more cells than the header. Put quotes around a cell with {delimiter!r} in it."
             )
         by_name = dict(zip(names, cells))
-        own = {column: by_name.get(_heading(heading), "") for column, heading in headings.items()}
+        own = {column: by_name.get(heading(one), "") for column, one in headings.items()}
         if any(own.values()) and cells != header:  # files that were joined repeat their header
-            rows.append(Row(place, {column: _unescaped(cell) for column, cell in own.items()}))
-    return Sheet(rows, headings, delimiter)
+            others = {one: cell for one, name, cell in zip(header, names, cells) if name not in used}
+            rows.append(Row(place, {column: _unescaped(cell) for column, cell in own.items()}, others))
+    return Sheet(rows, headings, delimiter, header)
+
+
+def _no_heading(path: Path, text: str, columns: Columns) -> NoHeading:
+    """It shows the row that is most like a header: the first of the longest."""
+    rows: list[list[str]] = [[]]
+    for delimiter in DELIMITERS:
+        with suppress(FslkitError):
+            rows += [list(filter(None, cells)) for _, cells in islice(_lines(path, text, delimiter), 10)]
+    header = max(rows, key=len)
+    lacking = [known for column, known in columns.items() if not _headings(header, {column: known})]
+    wanted = " and ".join(f"one of {', '.join(known)}" for known in lacking)
+    if not header:
+        return NoHeading(f"{path} has no header row. It needs these headings: {wanted}.")
+    found = textwrap.shorten(", ".join(header), 300, placeholder=" ...")
+    return NoHeading(f"{path} has the headings {found}. It needs a header row with {wanted}.")
 
 
 def as_text(cell: str) -> str:
@@ -115,13 +143,14 @@ def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[st
         ) from error
 
 
-def _heading(cell: str) -> str:
+@lru_cache(1000)
+def heading(cell: str) -> str:
     """`File name`, `file_name` and `FILENAME` are one heading."""
     return re.sub(r"[\W_]", "", loose(cell))
 
 
 def _headings(cells: list[str], columns: Columns) -> dict[str, str]:
     """Each column's heading among these cells. Empty unless every column has one."""
-    present = set(map(_heading, cells))
-    found = {column: [one for one in known if _heading(one) in present] for column, known in columns.items()}
+    present = set(map(heading, cells))
+    found = {column: [one for one in known if heading(one) in present] for column, known in columns.items()}
     return {column: own[0] for column, own in found.items()} if all(found.values()) else {}

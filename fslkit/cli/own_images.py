@@ -1,8 +1,9 @@
 """The command that labels a user's pictures."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 from typer import Argument, Option
 
@@ -11,6 +12,7 @@ from fslkit.errors import FslkitError, check_name
 
 if TYPE_CHECKING:
     from fslkit.apply.classifier import Classifier
+    from fslkit.apply.job import Job
     from fslkit.data.images import Reader
 
 MODEL = "frozen-dinov2"
@@ -36,7 +38,13 @@ def classify(
     corrections: Annotated[
         list[Path] | None, Option(metavar="CSV", help="Add these photos as examples. Repeat it for several.")
     ] = None,
-    check: Annotated[Path | None, Option(metavar="CSV", help="Give the accuracy on these photos.")] = None,
+    check: Annotated[
+        Path | None, Option(metavar="CSV", help="Give the accuracy on these photos, which keep these labels.")
+    ] = None,
+    path: Annotated[
+        str, Option("--path", metavar="COLUMN", help="A CSV's column of pictures, or FOLDER/FILE for two.")
+    ] = "",
+    label: Annotated[str, Option("--label", metavar="COLUMN", help="A CSV's column of labels.")] = "",
     sort_into: Annotated[
         Path | None, Option(metavar="DIR", help="Copy each photo into its label's folder here.")
     ] = None,
@@ -52,56 +60,65 @@ def classify(
 ) -> None:
     """Label pictures from a few examples of each class, and review, correct, check and sort them."""
     from fslkit.apply.job import find_job
-    from fslkit.apply.label_sheets import NONE
-    from fslkit.apply.report import classes_report, examples_report
-    from fslkit.apply.table import write_table
+    from fslkit.apply.label_sheets import NONE, Columns
+    from fslkit.apply.report import examples_report
     from fslkit.data.images import Reader
 
     check_name("framing", framing or "whole", ("whole", "crop"))
     settings, reader = options.settings(changes), Reader(**options.reading(bands, limits))
-    job = find_job(support, queries or [], corrections or [], check, table, save, review, sort_into)
-    options.check_models([model or MODEL], imports)  # last, since a file to import may load torch
+    output = sys.stdout  # if the table goes there, it goes alone
+    with redirect_stdout(sys.stderr if queries and not table else output):
+        files = support, queries or [], corrections or [], check, table, save, review, sort_into
+        job = find_job(*files, Columns(path, label))
+        options.check_models([model or MODEL], imports)  # last, since a file to import may load torch
 
-    from fslkit.apply.classifier import Classifier  # only now, since torch takes seconds to load
-    from fslkit.runs import open_model
+        from fslkit.apply.classifier import Classifier  # only now, since torch takes seconds to load
+        from fslkit.runs import open_model
 
-    if job.examples is None:
-        classifier = Classifier.load(support)
-        _check_agrees(classifier, support, model, framing, transductive, reader, bool(settings))
-        if unknown and classifier.unknown is None:
-            classifier.set_params(unknown=NONE)
-        before = classifier.examples_.names
-        classifier.add_answers(job.corrections)
-    else:
-        before = [str(name) for name in job.examples.classes]
-        classifier = Classifier(
-            open_model(model or MODEL, **settings),
-            framing=framing or "whole",
-            transductive=transductive,
-            unknown=NONE if unknown else None,
-            bands=reader.bands,
-            limits=reader.limits,
-        ).fit_examples(job.examples, job.corrections)
-    if job.corrections:
-        print(examples_report(classifier, before))
-    if job.save:
-        classifier.save(job.save)
-        print(f"Saved the classifier as {job.save}. Give that file in the place of the examples.")
-    if not job.photos:
-        return
+        if job.examples is None:
+            classifier = Classifier.load(support)
+            _check_agrees(classifier, support, model, framing, transductive, reader, bool(settings))
+            if unknown and classifier.unknown is None:
+                classifier.set_params(unknown=NONE)
+            before = classifier.examples_.names
+            classifier.add_answers(job.corrections)
+        else:
+            before = [str(name) for name in job.examples.classes]
+            classifier = Classifier(
+                open_model(model or MODEL, **settings),
+                framing=framing or "whole",
+                transductive=transductive,
+                unknown=NONE if unknown else None,
+                bands=reader.bands,
+                limits=reader.limits,
+            ).fit_examples(job.examples, job.corrections)
+        if job.corrections:
+            print(examples_report(classifier, before))
+        if job.checked is not None:
+            classifier.add_checks(job.checked)
+        if job.save:
+            classifier.save(job.save)
+            print(f"Saved the classifier as {job.save}. Give that file in the place of the examples.")
+        if job.photos:
+            _label(classifier, job, output)
+
+
+def _label(classifier: "Classifier", job: "Job", output: TextIO) -> None:
+    from fslkit.apply.report import classes_report
+    from fslkit.apply.table import write_table
 
     labelling = classifier.label(job.photos)
     if job.table:
         labelling.to_csv(job.table)
     else:  # the stream makes the system's line end of "\n"
-        write_table((photo[:3] for photo in labelling.photos), sys.stdout, "\n")
+        write_table((photo[:3] for photo in labelling.photos), output, "\n")
     print(f"\n{classes_report(classifier, labelling.counts)}")
     if job.checked is not None:
         print(f"\n{labelling.check(job.checked)}\n")
     if job.table:
         print(f"Wrote {len(labelling.photos)} rows to {job.table}.")
     if job.review:
-        labelling.review(job.review, job.checked)
+        labelling.review(job.review)
         print(f"Wrote {job.review}. Open it in a browser to correct and check the labels.")
     if job.sort_into:
         print(

@@ -25,6 +25,12 @@ ROLES = {
     "testing": "test",
 }
 MOST_SPLITS = 3
+NO_LABEL = re.compile(r"(un|not)(labell?ed|sorted)|nolabels?")
+
+
+def means_no_label(name: str) -> bool:
+    """Is this a name such as `no_label` or `Unsorted`, for pictures that nobody has given a class?"""
+    return bool(NO_LABEL.fullmatch(re.sub(r"[\W_]", "", name.lower())))
 
 
 def role(name: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fslkit.data.cards import Splits
-from fslkit.data.classes import Tree, find_classes, folder_of, role, top_folders
+from fslkit.data.classes import Tree, find_classes, folder_of, means_no_label, role, top_folders
 from fslkit.data.fingerprints import copies
 from fslkit.data.images import Source, check_format, is_picture
 from fslkit.data.memory import (
@@ -74,7 +74,7 @@ def labelled_pictures(X: Sources, y: Any = None) -> tuple[list[Source], list[Any
 
 def class_folders(root: Path) -> Files:
     """Each class below a folder, with its pictures. It prints what it found, and what it left out."""
-    files, _ = _scan(root)
+    files, _ = _scan(root, skip_unlabelled=True)
     return files
 
 
@@ -99,12 +99,14 @@ def scan_dataset(root: Path) -> tuple[Files, Splits]:
     return files, {split: [name for name in files if roles[name] == {split}] for split in SPLITS}
 
 
-def _scan(root: Path) -> tuple[Files, dict[str, set[str]]]:
+def _scan(root: Path, skip_unlabelled: bool = False) -> tuple[Files, dict[str, set[str]]]:
     """Each class's pictures, and the splits that the folders above them stand for."""
     listing = list_folder(root)
     pictures = _visible_pictures(listing)
     top = top_folders(pictures)
     classes = dict(sorted(find_classes(top).items()))
+    if skip_unlabelled:
+        classes = {name: own for name, own in classes.items() if not means_no_label(name)}
     if not classes:
         raise FslkitError(
             f"{root} has no class folders with pictures. Put each class's pictures in a subfolder of its own."
@@ -144,7 +146,8 @@ def _check_none_is_empty(classes: Tree, pictures: list[Found], folders: list[Pat
     used = {picture.path.parent for picture in pictures}
     used |= {parent for folder in used for parent in folder.parents}
     for folder in sorted(folders):
-        if folder.parent in beside and folder not in used and plain(folder.name) not in classes:
+        is_empty = folder not in used and plain(folder.name) not in classes
+        if folder.parent in beside and is_empty and not means_no_label(folder.name):
             raise FslkitError(f"The class folder {folder} has no pictures. Fill it or remove it.")
 
 

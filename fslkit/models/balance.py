@@ -19,15 +19,20 @@ def deal(support: Tensor, labels: Tensor, size: int) -> list[Tensor]:
 
 
 def balanced_score(
-    model: FewShotModel, support: Tensor, labels: Tensor, query: Tensor, size: int = 0
+    model: FewShotModel,
+    support: Tensor,
+    labels: Tensor,
+    query: Tensor,
+    size: int = 0,
+    most: int | None = None,
 ) -> Tensor:
     """One episode's logits [Q, N]. With equal shots they are the model's own.
 
     More shots make a better prototype or a richer pool, which suits every query more, also those of other
     classes. So each class is dealt into groups of `size`, which by default is that of the smallest class.
-    Each group is scored as if it were a class, and a class gets the mean of its groups.
+    Each group is scored as if it were a class, and a class gets the mean of its groups, up to `most`.
     """
-    hands = deal(support, labels, size or int(labels.bincount().min()))
+    hands = [hand[:most] for hand in deal(support, labels, size or int(labels.bincount().min()))]
     groups = torch.cat(hands)  # [G, size]
     owners = torch.tensor([label for label, hand in enumerate(hands) for _ in hand], device=labels.device)
     numbers = torch.arange(len(groups), device=labels.device).repeat_interleave(groups.shape[1])

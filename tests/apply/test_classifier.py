@@ -151,3 +151,21 @@ def test_arrays_tensors_and_datasets_are_pictures_too(frozen, job):
     dataset = torch.utils.data.TensorDataset(tensor, labels)
     for X, y in [(array, labels.numpy()), (tensor, labels), (dataset, None)]:
         assert np.allclose(Classifier(frozen).fit(X, y).predict_proba(X), expected)
+
+
+def test_three_grey_pictures_are_three_after_a_fit_on_such_batches(frozen, tmp_path):
+    greys = np.random.RandomState(0).randint(0, 255, (6, 9, 9), "uint8")
+    Classifier(frozen).fit(greys, [0, 1, 2] * 2).save(tmp_path / "saved")
+    loaded = Classifier.load(tmp_path / "saved")
+    assert loaded.predict(greys[:3]).tolist() == [0, 1, 2]
+    assert len(loaded.predict(greys[:3].transpose(1, 2, 0))) == 1
+    assert len(Classifier(frozen).fit(greys[:, None], [0, 1, 2] * 2).predict(greys[:3])) == 1
+
+
+@pytest.mark.parametrize("classes", [[0.0, 1.0], [0, 1], [False, True]])
+@pytest.mark.parametrize("given", [[1, 0], [1.0, 0.0], ["1", "0.0"]])
+def test_a_number_is_one_label_however_it_is_written(frozen, job, classes, given):
+    fitted, photos = Classifier(frozen).fit(job[0], classes * 3), list_pictures(job[1])
+    assert fitted.correct(photos[:2], given).predict(photos[:2]).tolist() == [1, 0]
+    assert fitted.classes_.tolist() == classes
+    assert float(fitted.correct(photos[2:3], [2]).predict(photos[2])[0]) == 2

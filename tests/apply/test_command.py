@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from fslkit.apply import held_out
+from fslkit.cli import main
 from fslkit.models.registry import MODELS
 
 OLD_TABLE = b"path,label,confidence\r\na.png,cat,0.5000\r\n"
@@ -94,9 +95,9 @@ def test_the_framing_is_passed_on(fslkit, job, model):
     assert usual == whole != crop
 
 
-def test_a_shortened_check_says_so(fslkit, job, model, monkeypatch):
+def test_a_shortened_check_says_so(fslkit, job, model, monkeypatch, tmp_path):
     monkeypatch.setattr(held_out, "REFINED_WORK", 12)
-    refined = ["--set", "refine=10", "--transductive"]
+    refined = ["--set", "refine=10", "--transductive", "--csv", tmp_path / "labels.csv"]
     assert "held out only 2 examples, not 5" in fslkit("classify", *job, *model, *refined)
 
 
@@ -127,3 +128,12 @@ def test_an_imported_method_labels_by_the_names_of_empty_folders(fslkit, tmp_pat
         (tmp_path / "classes" / name).mkdir(parents=True)
     Image.new("RGB", (9, 9), "darkred").save("a.png")
     assert "a.png,red," in fslkit("classify", "classes", "a.png", "--import", "mine.py", "--model", "by-name")
+
+
+def test_the_table_is_alone_on_standard_output(job, model, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["fslkit", "classify", *map(str, job), *model])
+    with pytest.raises(SystemExit):
+        main()
+    table, report = capsys.readouterr()
+    assert [len(row) for row in csv.reader(io.StringIO(table))] == [3] * 13
+    assert "Found 3 classes" in report and "leave-one-out" in report

@@ -10,7 +10,7 @@ from PIL import Image
 from fslkit import FslkitError
 from fslkit.apply import archives
 from fslkit.apply.inputs import find_examples
-from fslkit.apply.label_sheets import as_classes, read_labels
+from fslkit.apply.label_sheets import Columns, as_classes, read_labels
 
 EXPECTED = {"a.png": "café", "b.png": "café", "Été.png": "=dog"}
 CLEAN = "path,label\na.png,café\nb.png,café\nÉté.png,=dog\n"
@@ -120,3 +120,90 @@ def test_classes_that_differ_only_in_case_stay_apart():
     assert as_classes(["a", "A", "B ", "?"], ["A", "a", "b"], "?") == ["a", "A", "b", None]
     with pytest.raises(FslkitError, match="could be several classes"):
         as_classes(["AB"], ["Ab", "ab"], None)
+
+
+@pytest.fixture
+def survey(tmp_path):
+    """Two cameras, whose pictures have the same names."""
+    return [
+        draw(tmp_path / "survey" / site / f"IMG_{number}.png", 10 * place + number)
+        for place, site in enumerate(["North", "South"])
+        for number in (1, 2)
+    ]
+
+
+SURVEY = "IMG_1.png,North,fox\nIMG_2.png,North,owl\nIMG_1.png,South,owl\nIMG_2.png,South,fox\n"
+
+
+@pytest.mark.parametrize(
+    ("heading", "message"), [("RelativePath", "no picture North/IMG_1"), ("Site", "Site points")]
+)
+def test_a_row_about_another_folder_does_not_land_here(survey, tmp_path, heading, message):
+    sheet = tmp_path / "north.csv"
+    sheet.write_text(f"File,{heading},Species\nIMG_1.png,North,fox\n")
+    with pytest.raises(FslkitError, match=message):
+        read_labels(sheet, survey[2:])
+    assert read_labels(sheet, survey, Columns(f"{heading}/File")).sources == survey[:1]
+    assert read_labels(sheet, survey[2:], Columns("File")).sources == survey[2:3]
+
+
+@pytest.mark.parametrize("header", ["File,RelativePath,Species", "File,Site,Species", "File,Site,Animal"])
+def test_a_csv_that_cuts_across_the_folders_is_a_question(survey, header):
+    folder, (_, site, label) = survey[0].parents[1], header.split(",")
+    (folder / "data.csv").write_text(f"{header}\n{SURVEY}")
+    with pytest.raises(FslkitError, match=f"(?i)folders .North, South., or the column '{label}'.*fox, owl"):
+        find_examples(folder)
+    examples = find_examples(folder, None, Columns(f"{site}/File", label))
+    assert examples.sources == survey and examples.labels.tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nNorth/IMG_1.png,0\nSouth/IMG_1.png,1\n",
+        "file,label\nIMG_1.png,north\nIMG_1.png,south\n",
+        "path,taken\nNorth/IMG_1.png,2024-01-01\nNorth/IMG_2.png,2024-01-02\n",
+        "path,label,confidence\nNorth/IMG_1.png,South,0.5\nNorth/IMG_2.png,North,0.5\n",
+        "",
+    ],
+)
+def test_a_csv_that_has_no_other_classes_leaves_the_folders(survey, text):
+    (survey[0].parents[1] / "data.csv").write_text(text)
+    assert find_examples(survey[0].parents[1]).classes.tolist() == ["North", "South"]
+
+
+@pytest.mark.parametrize("word", ["NA", "#N/A", "nan", "NULL", "No label", "unlabeled"])
+def test_no_label_is_no_class_in_a_csv(flat, word, capsys):
+    (flat / "labels.csv").write_text(f"{CLEAN}unlabelled.png,{word}\n", encoding="utf-8")
+    assert found(flat) == EXPECTED and f"{word} means no label" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["no_label", "Unsorted", "not labelled"])
+def test_no_label_is_no_class_as_a_folder(survey, name):
+    (survey[0].parents[1] / name).mkdir()
+    assert find_examples(survey[0].parents[1]).sources == survey
+    draw(survey[0].parents[1] / name / "a.png", 99)
+    assert find_examples(survey[0].parents[1]).sources == survey
+
+
+def test_unknown_headings_are_shown_and_can_be_named(flat):
+    rows = [
+        f"{n},{label},/data/upload/1/0a1b2c3{n}-{name}" for n, (name, label) in enumerate(EXPECTED.items())
+    ]
+    (flat / "labels.csv").write_text("\n".join(["id,choice,image", *rows]), encoding="utf-8")
+    with pytest.raises(FslkitError, match="has the headings id, choice, image.*--label COLUMN"):
+        find_examples(flat)
+    examples = find_examples(flat, None, Columns(label="Choice"))
+    assert dict(zip((path.name for path in examples.sources), examples.classes[examples.labels])) == EXPECTED
+
+
+def test_a_column_for_each_class_is_named(flat):
+    (flat / "labels.csv").write_text("filename, cat, dog\na.png, 1, 0\nb.png, 0, 1\n")
+    with pytest.raises(FslkitError, match="a column for each class: cat, dog"):
+        find_examples(flat)
+
+
+@pytest.mark.parametrize("text", ["", "path,label,confidence\na.png,=dog,0.5\n"])
+def test_our_own_table_in_a_flat_folder_is_passed_over(flat, text):
+    (flat / "out.csv").write_text(text)
+    assert found(flat) == EXPECTED

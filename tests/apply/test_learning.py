@@ -1,4 +1,4 @@
-"""What the examples teach: a whitening and a floor."""
+"""What the examples teach: a whitening and a floor. And that no class's count harms the others."""
 
 from dataclasses import replace
 
@@ -6,16 +6,22 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from torch.testing import assert_close
 
 from fslkit import Classifier, build
+from fslkit.apply.decision import Decider
 from fslkit.apply.floor import judge_of, own_floor
-from fslkit.apply.held_out import held_out_logits, leave_one_out
+from fslkit.apply.held_out import handicaps, held_out_logits, leave_one_out
 from fslkit.apply.scoring import Scorer
+from fslkit.apply.tiers import tiers
 from fslkit.apply.whitening import RIDGE, fit_whitening
+from fslkit.calibration import Calibration
 from fslkit.models.base import class_means
+from fslkit.models.linear_probe import LinearProbe
 
 MODEL = build("frozen-swin", backbone="conv4")
 
@@ -103,3 +109,70 @@ def test_a_far_photo_has_no_confidence_and_a_saved_classifier_agrees(tmp_path):
         far, *near = one.stream([Image.new("RGB", (8, 8), "salmon"), *plain(centres)])
         assert (far.label, far.confidence) == ("?", 0) and far.probabilities.max() > 0.9
         assert [(photo.label, photo.confidence > 0.9) for photo in near] == [(0, True), (1, True), (2, True)]
+
+
+def chances(scorer, query):
+    calibrations = {shot: Calibration(shot, 0) for shot in (1, 5)}
+    return torch.tensor(Decider(scorer, None, calibrations).weigh(query)[0])
+
+
+@given(st.integers(1, 4), st.lists(st.integers(8, 30), min_size=2, max_size=4))
+def test_a_small_class_changes_no_odds_among_the_large_ones(few, counts):
+    torch.manual_seed(few)
+    draw = world()
+    (support, labels), (query, _) = draw([few, *counts]), draw([5] * 4)
+    with_it = chances(scorer_of(support, labels), query)[:, 1:]
+    without = chances(scorer_of(support[few:], labels[few:] - 1), query)
+    assert_close(with_it / with_it.sum(1, keepdim=True), without)
+
+
+def test_a_lone_example_keeps_its_photos_and_a_slip_takes_few():
+    own, slips = [], []
+    for draw in (world(1) for _ in range(10)):
+        (support, labels), (query, truth) = draw([1, 31, 30, 30]), draw([40] * 4)
+        real = scorer_of(support, labels).only(torch.arange(92) != 1)
+        for scorer, shares, label in ((real, own, 0), (replace(real, support=support[1:]), slips, 1)):
+            both = (
+                chances(replace(scorer, tiered=tiered), query[truth == label]) for tiered in (True, False)
+            )
+            shares.append([(one.argmax(1) == 0).float().mean() for one in both])
+    assert np.mean(own, 0)[0] > np.mean(own, 0)[1] - 0.03 > 0.5
+    assert np.mean(slips, 0)[0] < np.mean(slips, 0)[1] / 2
+
+
+def test_the_leave_one_out_check_decides_as_the_classifier_does():
+    scorer = replace(scorer_of(*world()([1, 4, 9, 9])), ridge=0.0)
+    tight = torch.where(scorer.labels[:, None] == 3, 4 * scorer.support.mean(0), 0)  # one tier favours it
+    scorer = replace(scorer, support=scorer.support + tight)
+    right = torch.zeros(4, dtype=torch.long)
+    for row, label in enumerate(scorer.labels.tolist()[1:], 1):
+        rest = scorer.only(torch.arange(23) != row)
+        right[label] += chances(rest, scorer.support[[row]]).argmax() == label
+    assert [one for one, _ in leave_one_out(scorer, 9)] == right.tolist() and not handicaps(scorer).any()
+    assert leave_one_out(scorer, 9) != leave_one_out(replace(scorer, tiered=False), 9)
+
+
+def test_the_floor_spares_a_small_class_beside_large_ones():
+    shares = []
+    for draw in (world(1) for _ in range(8)):
+        scorer, (query, truth) = scorer_of(*draw([2, 30, 30])), draw([40] * 5)
+        new, old = (own_floor(replace(scorer, tiered=x)).turns_away(query).float() for x in (True, False))
+        shares.append([new[truth == 0].mean(), old[truth == 0].mean(), new[truth > 2].mean()])
+    small, before, strangers = np.mean(shares, 0)
+    assert small < 0.1 < before and strangers > 0.5
+
+
+def test_a_lone_example_does_not_make_a_linear_probe_fit_a_class_for_each_example(monkeypatch):
+    model, ways = LinearProbe(MODEL.backbone), []
+    real = model.score
+    monkeypatch.setattr(model, "score", lambda *episode: ways.append(episode[1].max() + 1) or real(*episode))
+    draw = world(1)
+    scorer, (query, truth) = replace(scorer_of(*draw([1, 150, 150])), model=model, ridge=0.0), draw([20] * 3)
+    assert Decider(scorer, None, {}).weigh(query)[0].shape == (len(truth), 3)
+    assert ways == [1 + 2 * 66, 2]
+
+
+def test_a_transduction_sees_all_classes_at_once():
+    scorer = scorer_of(*world()([1, 4, 9, 9]))
+    assert [members.sum() for members, _ in tiers(scorer)] == [3, 2]
+    assert tiers(replace(scorer, together=True)) == []

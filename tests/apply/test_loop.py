@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 from fslkit import Classifier, FslkitError, list_pictures
 from fslkit.apply import inputs
 from fslkit.apply.checking import wilson
+from fslkit.apply.shelves import content_key
 from fslkit.apply.suggestions import teaching_order
 from fslkit.storage import cache_dir
 
@@ -90,7 +91,8 @@ def test_the_loop_by_the_command(fslkit, job, model, tmp_path, monkeypatch):
     assert [labels[path] for path in given] == [
         (x, 1) for x in ("図", "A new one", "A new one", "none of these")
     ]
-    right = sum(labels[path][0] == "図" for path in photos[4:])
+    assert {labels[path] for path in photos[4:]} == {("図", 1)}
+    right = sum(Classifier.load("mine").predict(photos[4:]) == "図")  # the model's own labels
     assert 0 < right < 8 and f"Checked: {right} of 8 right" in report and "were corrected: 1." in report
     assert "図 was labelled café, $x$: " in report
     fslkit("classify", "mine", "queries", "--csv", "third.csv")
@@ -156,7 +158,8 @@ def test_the_interval_is_wilson_s(right, total):
 def test_a_saved_classifier_takes_unknown_but_no_other_setting(fslkit, job, model, tmp_path):
     saved = tmp_path / "mine"
     fslkit("classify", job[1], *model, "--save", saved)
-    assert "none of these" in fslkit("classify", saved, job[0], "--unknown", *model[:2], "--framing", "whole")
+    same = [*model[:2], "--framing", "whole", "--csv", tmp_path / "labels.csv"]
+    assert "none of these" in fslkit("classify", saved, job[0], "--unknown", *same)
     for option in ("--framing crop", "--model frozen-swin", "--transductive", "--bands 1", "--set size=32"):
         assert f"Leave out {option.split()[0]}," in fslkit(
             "classify", saved, job[0], *option.split(), fails=True
@@ -186,3 +189,63 @@ def test_a_mistake_is_named_and_nothing_is_written(fslkit, job, tmp_path, monkey
     before = sorted(tmp_path.rglob("*"))
     assert message in fslkit("classify", *arguments.split(), fails=True)
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_our_own_guesses_are_no_truth(fslkit, job, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = ["classify", "support", "queries", *model, "--csv", "labels.csv"]
+    fslkit(*command)
+    table = pd.read_csv("labels.csv").assign(**{"true label": "図"})
+    table.to_csv("ours.csv", index=False)
+    table.drop(columns="confidence").to_csv("two.csv", index=False)
+    for option in ("--check", "--corrections"):
+        assert "the model's guesses" in fslkit(*command, option, "ours.csv", fails=True)
+        assert "'label' and 'true label' differ" in fslkit(*command, option, "two.csv", fails=True)
+    assert "no CSV here has" in fslkit(*command, "--check", "two.csv", "--label", "ture label", fails=True)
+    right = sum(table["label"] == "図")
+    assert right < 12 and f"{right} of 12 right" in fslkit(
+        *command, "--check", "ours.csv", "--label", "True label"
+    )
+
+
+@pytest.mark.parametrize("from_page", [False, True])
+def test_a_correction_stays_with_its_picture(frozen, job, tmp_path, from_page):
+    photo, sheet = list_pictures(job[1])[0], tmp_path / "corrections.csv"
+    sheet.write_text(f"path,label,picture key\n{photo.name},new,{content_key(photo) if from_page else ''}\n")
+
+    def corrected():
+        return Classifier(frozen).fit(job[0]).correct(sheet, among=job[1]).examples_.sources[6:]
+
+    assert from_page or corrected() == [photo]
+    moved = photo.rename(photo.with_name("moved.png"))
+    Image.new("RGB", (9, 9), "red").save(photo)
+    assert corrected() == [moved]
+    moved.unlink()
+    assert corrected() == []
+
+
+def test_a_correction_can_be_taken_back(frozen, job, tmp_path):
+    fitted, photos = Classifier(frozen).fit(job[0]), [list_pictures(job[1])[0], *list_pictures(job[0])[:2]]
+    before = fitted.predict_proba(job[1])
+    fitted.correct(photos, ["a slip", "図", "none of these"]).save(tmp_path / "saved")
+    rows = [f'"{photo.name}",,{content_key(photo)}' for photo in photos]
+    (tmp_path / "back.csv").write_text("\n".join(["path,label,picture key", *rows]), encoding="utf-8")
+    for _ in range(2):
+        loaded = Classifier.load(tmp_path / "saved").correct(tmp_path / "back.csv", among=job)
+        assert np.allclose(loaded.predict_proba(job[1]), before, atol=1e-5)
+        assert not any(photo.taught for photo in loaded.label(job[1]).photos)
+        loaded.save(tmp_path / "saved")
+
+
+def test_a_check_reaches_the_sorted_folders_and_teaches_nothing(frozen, job, tmp_path):
+    fitted, photos = Classifier(frozen).fit(job[0]), list_pictures(job[1])
+    before = fitted.predict_proba(photos)
+    fitted.add_checks(photos[:2], ["new", "None of these"]).save(tmp_path / "saved")
+    loaded = Classifier.load(tmp_path / "saved")
+    labelling = loaded.label(photos)
+    assert [copy.parent.name for copy in labelling.sort_into(tmp_path / "out")[:2]] == [
+        "new",
+        "none of these",
+    ]
+    check = labelling.check(photos[:1], ["new"])
+    assert (check.right, check.total) == (0, 1) and np.array_equal(loaded.predict_proba(photos), before)

@@ -140,10 +140,40 @@ def test_the_quick_check_is_the_plain_one(counts, model, seed):
         rests = [torch.arange(len(labels)) != row for row in (labels == label).nonzero()[:5] if count > 1]
         logits = [balanced_score(model, support[rest], labels[rest], support[~rest]) for rest in rests]
         expected.append((sum(int(row.argmax()) == label for row in logits), len(rests)))
-    assert held_out.leave_one_out(Scorer(model, support, labels, [""] * len(counts), False), 5) == expected
+    scorer = Scorer(model, support, labels, [""] * len(counts), False, tiered=False)
+    assert held_out.leave_one_out(scorer, 5) == expected
 
 
 def test_a_costly_check_is_shared_among_the_classes(monkeypatch):
     monkeypatch.setattr(held_out, "WORK", 4 * 15)
     fitted = Classifier(Colours(BACKBONE)).fit(plain(COLOURS * 5), COLOURS * 5)
     assert list(fitted.leave_one_out().values()) == [(2, 2), (1, 1), (1, 1)]
+
+
+def test_a_method_that_runs_out_of_memory_says_so(monkeypatch):
+    monkeypatch.setattr(OneStep, "adapt", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(FslkitError, match="With 3 examples, this model does not fit in memory"):
+        Classifier(OneStep(BACKBONE)).fit(plain(COLOURS), COLOURS).predict(plain(COLOURS))
+
+
+@pytest.mark.slow
+def test_clip_keeps_the_names_of_classes_that_have_no_example_yet(tiny_clip, tmp_path):
+    fitted, photos = Classifier(build("clip", **tiny_clip)).fit([], COLOURS), plain(["navy", "pink", "tan"])
+    before = fitted.predict_proba(photos)
+    fitted.correct(plain(["red"]), ["red"]).save(tmp_path / "saved")
+    loaded = Classifier.load(tmp_path / "saved")
+    assert np.allclose(loaded.predict_proba(photos), before) and loaded.predict(plain(["red"])) == ["red"]
+    after = loaded.correct(plain(["lime", "green"]), ["lime"] * 2).predict_proba(photos)
+    assert not np.allclose(after, before) and loaded.leave_one_out()["lime"][1] == 2
+
+
+@pytest.mark.slow
+def test_clip_refuses_names_that_mean_nothing(tiny_clip):
+    model = build("clip", **tiny_clip)
+    for names in (["n08615374", "n01440764"], ["class_1", "Class2"], [0, 1]):
+        with pytest.raises(FslkitError, match="mean nothing to it"):
+            Classifier(model).fit(plain(COLOURS[:2]), names)
+    for names in (["Boeing 737", "001.Black_footed_Albatross"], ["猫", "ox"]):
+        Classifier(model).fit([], names)
+    Classifier(build("clip", mix=1, **tiny_clip)).fit(plain(COLOURS[:2]), [0, 1])
+    Classifier(build("clip", prompt="the digit {}", **tiny_clip)).fit([], [0, 1])

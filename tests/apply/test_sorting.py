@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fslkit import Classifier, FslkitError, list_pictures
+from fslkit.apply import sorting
 from fslkit.apply.sorting import UNREAD, folder_names, sort_photos
 
 ODD = [
@@ -81,3 +82,16 @@ def test_each_copy_is_under_its_label(frozen, job, tmp_path):
     copies = fitted.label(job[1]).sort_into(tmp_path / "out")
     assert [copy.parent.name for copy in copies] == fitted.predict(job[1]).tolist()
     assert [copy.name for copy in copies] == [path.name for path in list_pictures(job[1])]
+
+
+def test_photos_of_one_name_cost_no_more_each(tmp_path, monkeypatch):
+    photos = []
+    for number in range(60):
+        (tmp_path / str(number)).mkdir()
+        (tmp_path / str(number) / "a.jpg").write_text(f"{number:02}")
+        photos.append((tmp_path / str(number) / "a.jpg", "cat"))
+    real, tried = sorting._names, []
+    monkeypatch.setattr(sorting, "_names", lambda *given: (tried.append(0) or name for name in real(*given)))
+    first = sort_photos(photos[1:], tmp_path / "out")
+    assert sort_photos(photos, tmp_path / "out")[1:] == first and len(contents(tmp_path / "out")) == 60
+    assert len(tried) == 59 + 60

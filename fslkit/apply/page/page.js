@@ -27,13 +27,17 @@ const groups = [
     cards: data.cards.filter((card) => card.label === label),
   })),
 ];
+// JupyterLab's viewer allows storage, but no download.
+const canDownload = () => canStore && !(frameElement?.hasAttribute("sandbox") && !frameElement.sandbox.contains("allow-downloads"));
 let group = groups[0];
 let place = 0; // of the current card in its group
+let listByKeys = false; // was the list that has the focus opened with L?
 let messageTimer;
 
 const first = () => place - (place % PAGE);
 const onPage = () => group.cards.slice(first(), first() + PAGE);
-const shownLabel = (card) => answerOf(group.kind, card) ?? answerOf("corrections", card) ?? card.label;
+const anyAnswer = (card) => answerOf("corrections", card) ?? answerOf("checks", card);
+const shownLabel = (card) => anyAnswer(card) ?? card.label;
 
 function element(tag, className, textContent) {
   return Object.assign(document.createElement(tag), { className, textContent });
@@ -69,23 +73,20 @@ function makeCard(card, offset, labels) {
   const give = (label) => {
     answer(group.kind, [[card, label]]);
     refresh();
+    if (!listByKeys) view.focus();
   };
   view.addEventListener("focusin", () => remember(here));
   part("select").onchange = (event) => give(event.target.value);
-  part(".second").onclick = () => {
-    give(card.second);
-    view.focus();
-  };
-  part(".confirm").onclick = () => {
-    give(answerOf(group.kind, card) === card.label ? null : shownLabel(card));
-    view.focus();
-  };
+  part("select").onblur = part("select").onpointerdown = () => (listByKeys = false);
+  part(".second").onclick = () => give(card.second);
+  part(".confirm").onclick = () => give(shownLabel(card));
+  part(".take-back").onclick = () => give(null);
   return view;
 }
 
-function stateOf(card, given) {
-  if (given !== null) return given === card.label ? "confirmed" : "changed";
-  if (shownLabel(card) !== card.label) return "as you corrected";
+function stateOf(card) {
+  if (anyAnswer(card) !== null) return anyAnswer(card) === card.label ? "confirmed" : "changed";
+  if (card.corrections !== null) return "taken back";
   if (card.taught) return "an example";
   return data.classes.includes(card.label) ? `${Math.floor(100 * card.confidence)}% sure` : "like no class";
 }
@@ -94,28 +95,39 @@ function stateOf(card, given) {
 function refresh() {
   onPage().forEach((card, offset) => {
     const view = $("cards").children[offset];
-    const given = answerOf(group.kind, card);
-    view.className = given === null ? "" : stateOf(card, given);
-    view.querySelector(".state").textContent = stateOf(card, given);
+    view.className = anyAnswer(card) === null ? "" : stateOf(card);
+    view.querySelector(".take-back").disabled = anyAnswer(card) === null;
+    view.querySelector(".state").textContent = stateOf(card);
+    view.querySelector(".label").title = shownLabel(card);
     view.querySelector(".label").textContent = view.querySelector("select").value = shownLabel(card);
   });
   groups.forEach((one, index) => {
     const done = one.cards.filter((card) => answerOf(one.kind, card) !== null).length;
-    $("groups").children[index].lastChild.textContent = `${done} / ${one.cards.length}`;
+    $("groups").children[index].querySelector(".count").textContent = `${done} / ${one.cards.length}`;
   });
-  for (const kind of ["corrections", "checks"]) {
-    const count = answered(kind).length;
-    Object.assign($(kind), { textContent: `Download ${kind} (${count})`, disabled: !count });
+  for (const kind of KINDS) {
+    const count = rowsOf(kind).length;
+    Object.assign($(kind), { textContent: `${canDownload() ? "Download" : "Copy"} ${kind} (${count})`, disabled: !count });
   }
   $("undo").disabled = !undoable.length;
   $("unsaved").hidden = canStore;
 }
 
-function groupButton(title, digit, open) {
-  const button = element("button", "", "");
+// A group's button, and for a class that the user added, one that takes it back.
+function groupRow(title, digit, open, isAdded) {
+  const [row, button] = [element("div", "", ""), element("button", "group", "")];
   if (digit !== null) button.append(element("kbd", "", digit));
   button.append(element("span", "title", title), element("span", "count", open ? "" : "new"));
-  return Object.assign(button, { onclick: open, disabled: !open });
+  row.append(Object.assign(button, { onclick: open, disabled: !open, title }));
+  if (isAdded) {
+    const onclick = () => {
+      takeBack((label) => label === title);
+      show(group, place, true);
+      say(`Every answer of ${title} is taken back. Undo restores them.`);
+    };
+    row.append(Object.assign(element("button", "remove", "×"), { onclick, title: `Take back the class ${title}` }));
+  }
+  return row;
 }
 
 function digitOf(label, labels) {
@@ -128,10 +140,10 @@ function draw() {
   const labels = allLabels();
   const added = labels.filter((label) => !groups.some((one) => one.label === label));
   $("groups").replaceChildren(
-    ...groups.map((one) => groupButton(one.title, digitOf(one.label, labels), () => show(one, 0))),
-    ...added.map((label) => groupButton(label, digitOf(label, labels), null)),
+    ...groups.map((one) => groupRow(one.title, digitOf(one.label, labels), () => show(one, 0), data.added.includes(one.label))),
+    ...added.map((label) => groupRow(label, digitOf(label, labels), null, true)),
   );
-  $("groups").children[groups.indexOf(group)].setAttribute("aria-current", "true");
+  $("groups").children[groups.indexOf(group)].firstChild.setAttribute("aria-current", "true");
   $("title").textContent = group.title;
   $("about").textContent = group.cards.length ? group.about : "There are no photos here.";
   $("cards").replaceChildren(...onPage().map((card, offset) => makeCard(card, offset, labels)));
@@ -145,7 +157,7 @@ function draw() {
 
 function remember(newPlace) {
   place = newPlace;
-  store("view", { group: groups.indexOf(group), place, page: data.suggested.join() });
+  if (canStore) store([["view", { group: groups.indexOf(group), place, page: data.suggested.join() }]]);
 }
 
 function show(newGroup, newPlace, redraw = false) {
@@ -154,7 +166,8 @@ function show(newGroup, newPlace, redraw = false) {
   remember(Math.max(0, Math.min(newPlace, group.cards.length - 1)));
   if (redraw || group !== oldGroup || first() !== oldFirst) draw();
   if (place === first()) scrollTo(0, 0);
-  $("cards").children[place - first()]?.focus();
+  // Below a notebook's cell, the page must not take the keys from the notebook.
+  if (window === top || document.hasFocus()) $("cards").children[place - first()]?.focus();
 }
 
 function answerAndGoOn(label) {
@@ -165,10 +178,19 @@ function answerAndGoOn(label) {
 }
 
 function onKey(event) {
-  const { target } = event;
+  let { target } = event;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || $("copy").open) return;
+  if (target.matches("select") && !listByKeys && key !== "Tab") {
+    event.preventDefault(); // the mouse left the focus in this list, where a key would pick a label
+    target = target.closest("article");
+    target.focus();
+  }
   if (target.matches("input, select")) {
+    if (key === "Enter" && target.matches("input")) {
+      event.preventDefault();
+      $("add").click();
+    }
     if (key === "Escape" || (key === "Enter" && target.matches("select"))) {
       event.preventDefault();
       show(group, place);
@@ -192,7 +214,10 @@ function onKey(event) {
     actions.Enter = actions[" "] = () => answerAndGoOn(shownLabel(card));
     actions.Delete = actions.Backspace = () => answerAndGoOn(null);
     actions.s = () => answerAndGoOn(card.second);
-    actions.l = () => target.querySelector("select").focus();
+    actions.l = () => {
+      target.querySelector("select").focus();
+      listByKeys = true;
+    };
     for (const label of labels) actions[digitOf(label, labels)] = () => answerAndGoOn(label);
   }
   if (Object.hasOwn(actions, key)) {
@@ -201,14 +226,27 @@ function onKey(event) {
   }
 }
 
+// A page cannot know whether the browser saved the file. The byte-order mark is for Excel.
 function download(kind) {
-  const href = URL.createObjectURL(new Blob([asCsv(kind)], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob(["\ufeff", asCsv(kind)], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: `${kind}.csv` }).click();
-  say(`Give the downloaded file to fslkit classify with ${kind === "checks" ? "--check" : "--corrections"}.`);
+  show(group, place);
+  say(`Look for ${kind}.csv among your browser's downloads, and give it to ${kind === "checks" ? "--check" : "--corrections"}.`);
 }
 
-$("corrections").onclick = () => download("corrections");
-$("checks").onclick = () => download("checks");
+// For a viewer that forbids downloads.
+function offerText(kind) {
+  $("file-name").textContent = `${kind}.csv`;
+  $("copied").textContent = "";
+  $("csv").value = asCsv(kind);
+  $("copy").showModal();
+  $("csv").select();
+}
+
+for (const kind of KINDS) {
+  $(kind).onclick = () => (canDownload() ? download(kind) : offerText(kind));
+  $(`copy-${kind}`).onclick = () => offerText(kind);
+}
 $("previous").onclick = () => show(group, first() - PAGE);
 $("next").onclick = () => show(group, first() + PAGE);
 $("undo").onclick = () => {
@@ -216,17 +254,22 @@ $("undo").onclick = () => {
   show(group, place, true);
 };
 $("forget").onclick = () => {
-  if (!confirm("Forget every answer that you gave on this page?")) return;
-  forget();
+  takeBack(() => true);
   show(group, place, true);
+  say("Every answer is taken back. Undo restores them.");
 };
 $("confirm-page").onclick = () => {
   const rest = onPage().filter((card) => answerOf(group.kind, card) === null);
   answer(group.kind, rest.map((card) => [card, shownLabel(card)]));
-  refresh();
+  show(group, place, true);
 };
-$("add").onsubmit = (event) => {
-  event.preventDefault();
+$("copy").onclose = () => show(group, place);
+$("copy-text").onclick = () => {
+  $("csv").select();
+  $("copied").textContent = document.execCommand("copy") ? "Copied." : "Press Ctrl+C or ⌘C to copy it.";
+};
+$("copy-close").onclick = () => $("copy").close();
+$("add").onclick = () => {
   const name = $("new-class").value.normalize("NFC").trim();
   if (!name) return;
   const label = addClass(name);
@@ -235,9 +278,8 @@ $("add").onsubmit = (event) => {
   $("new-class").value = "";
   show(group, place, true);
 };
-document.addEventListener("keydown", onKey);
 addEventListener("storage", (event) => {
-  if (event.key === `${prefix}view`) return;
+  if (!event.key?.startsWith(prefix) || event.key === `${prefix}view`) return;
   load();
   draw();
 });
@@ -248,7 +290,14 @@ addEventListener("beforeunload", (event) => {
 $("broken").hidden = !data.broken.length;
 $("broken").firstChild.textContent = `Files that could not be read: ${data.broken.length}`;
 $("broken").lastChild.append(...data.broken.map((text) => element("li", "", text)));
-load();
-const lastView = stored.get("view");
-const samePage = lastView?.page === data.suggested.join() && groups[lastView.group];
-show(samePage ? groups[lastView.group] : groups[0], samePage ? lastView.place : 0, true);
+
+function start() {
+  load();
+  document.addEventListener("keydown", onKey);
+  const lastView = stored.get("view");
+  const samePage = lastView?.page === data.suggested.join() && groups[lastView.group];
+  show(samePage ? groups[lastView.group] : groups[0], samePage ? lastView.place : 0, true);
+}
+
+// If a local file asks for its storage before its first frame, Chromium may give it another, which is lost.
+requestAnimationFrame(() => setTimeout(start, 100));
