@@ -217,7 +217,7 @@ def leave_one_out() -> dict[str, Any]:
         row["encoding seconds"] = round((time.process_time() - start) * 5000 / 16)
         for kind, counts in shots.items():
             labels = torch.arange(200).repeat_interleave(torch.tensor(counts))
-            scorer = Scorer(model, torch.randn(5000, *shape), labels, [""] * 200, together)
+            scorer = Scorer(model, torch.randn(5000, *shape), labels, [""] * 200, together, tiered=False)
             start = time.process_time()
             tried = sum(tried for _, tried in held_out.leave_one_out(scorer, 10))
             row[kind] = {"seconds": round(time.process_time() - start, 1), "tried": tried}
