@@ -1,6 +1,8 @@
 """Lesson 12's text agrees with its stored outputs, and with the records that it shows."""
 
 import json
+import re
+import shutil
 
 import nbformat
 import pytest
@@ -23,12 +25,13 @@ def record(name):
     ("said", "printed"),
     [
         ("The broken file is named", "1 that cannot be read\n  IMG_cut.jpg"),
-        ("only 1 of the 30", "Turned away: beach 11, river 3, golfcourse 1, sparseresidential 1"),
-        ("11 of the 30 beaches", "Turned away: beach 11,"),
+        ("only 1 of the 30", "Turned away: beach 4, river 3, golfcourse 1, sparseresidential 1"),
+        ("4 of them beaches", "Turned away: beach 4,"),
+        ("The 107 right labels", "107 of 150 are right"),
         ("added the missing class", "24 examples, of 5 classes"),
-        ("34 of 50 right", "Checked: 34 of 50 right"),
-        ("the other 45 are now right", "45 of 45 right, 100.0% (95% interval 92.1%"),
-        ("135 of 140 right", "135 of 140 are right"),
+        ("37 of 50 right", "Checked: 37 of 50 right"),
+        ("Of the other 48, 47 are now right", "47 of 48 right, 97.9% (95% interval 89.1%"),
+        ("136 of 140 right", "136 of 140 are right"),
         ("copies each photo", "Sorted 151 photos"),
     ],
 )
@@ -42,10 +45,41 @@ def test_the_suggestions_beat_random_picks():
         assert lead["mean"] > lead["ci95"]
 
 
-def test_logistic_regression_leads_by_a_point_only_in_the_row_that_the_text_names():
-    rows = record("many-examples")["rows"]
-    behind = [row for row in rows if row["classifier"]["mean"] < max(row[key]["mean"] for key in RIVALS) - 1]
-    assert behind == rows[-1:] and "The last row is the exception" in TEXT
+def test_logistic_regression_never_leads_by_a_point_and_trails_with_unequal_counts():
+    for row in record("many-examples")["rows"]:
+        lead = row["classifier"]["mean"] - max(row[key]["mean"] for key in RIVALS)
+        is_shown_and_unequal = row["dataset"] != "flowers" and re.search("and|but", row["examples"])
+        assert lead > (1 if is_shown_and_unequal else -1)
+    assert "leads in every row whose classes have unequal numbers" in TEXT
+
+
+@pytest.mark.slow
+def test_two_rounds_on_a_zip_of_your_own(tmp_path, make_folder, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_folder(tmp_path / "examples", ["a", "b"], 5)
+    make_folder(tmp_path / "all" / "photos", ["a", "unsorted"], 3, seed=1)
+    given = {"support": "examples", "queries": shutil.make_archive("photos", "zip", "all")}
+    code = [cell.source for cell in CELLS if cell.cell_type == "code" and not cell.metadata.get("tags")]
+    (defaults,) = [cell.source for cell in CELLS if "parameters" in cell.metadata.get("tags", [])]
+    last = next(place for place, source in enumerate(code) if "sort_into" in source)
+
+    def run(**more):
+        names = {}
+        for source in [defaults, *code[: last + 1]]:
+            exec(source, names)
+            names |= given | more
+        return names
+
+    first = run()
+    assert first["classifier"].classes_.tolist() == ["a", "b"] and first["classifier"].unknown is None
+    assert set(first["truth"].values()) == {"a"}
+    (tmp_path / "corrections.csv").write_text("path,label\nunsorted00.png,mine\n")
+    (tmp_path / "checks.csv").write_text("path,label\nunsorted01.png,other\n")
+    second = run(corrections="corrections.csv", checks="checks.csv")
+    page = (tmp_path / "lesson12" / "review.html").read_text(encoding="utf-8")
+    assert '"corrections":"mine"' in page and '"checks":"other"' in page
+    folders = {copy.name: copy.parent.name for copy in second["copies"]}
+    assert (folders["unsorted00.png"], folders["unsorted01.png"]) == ("mine", "other")
 
 
 def test_a_name_that_cannot_be_drawn_becomes_a_number_with_a_legend(capsys):
