@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
 
 from fslkit.errors import check_at_least, check_name
 
@@ -37,6 +38,15 @@ def project(vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15
             placed = reducer.fit_transform(unique[order])
         points[order, : placed.shape[1]] = placed
     return points[copies.ravel()]
+
+
+def look_alikes(vectors: ArrayLike, labels: ArrayLike, count: int) -> list[int]:
+    """The `count` classes whose mean vectors are most alike: one class, and those nearest to it."""
+    vectors, labels = normalize(np.asarray(vectors)), np.asarray(labels)
+    means = normalize([vectors[labels == n].mean(0) for n in range(labels.max() + 1)])
+    cosines = means @ means.T
+    nearest = np.argsort(-cosines, 1)[:, :count]
+    return nearest[np.take_along_axis(cosines, nearest, 1).sum(1).argmax()].tolist()
 
 
 def quality(vectors: ArrayLike, labels: ArrayLike) -> dict[str, float]:

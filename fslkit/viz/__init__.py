@@ -13,5 +13,6 @@ from fslkit.viz.pictures import (
     picture_grid,
     principal_colours,
     show_episode,
+    through_gate,
 )
 from fslkit.viz.spaces import scatter_grid, similarity_matrices

@@ -70,6 +70,12 @@ def map_grid(
     return figure
 
 
+def through_gate(pictures: Tensor, gate: Tensor) -> Tensor:
+    """Pictures [B, 3, H, W], darkened where their gates [B, h, w] are below each gate's highest value."""
+    gate = F.interpolate(gate.detach()[:, None], pictures.shape[2:], mode="bilinear")
+    return pictures * gate / gate.amax((2, 3), keepdim=True)
+
+
 def principal_colours(maps: Tensor) -> Tensor:
     """Maps [B, C, H, W] -> pictures [B, 3, H, W]: the first three principal components as colours.
 
