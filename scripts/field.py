@@ -45,7 +45,7 @@ TRAINING = {  # the profile and the changes, for a model that the kit does not s
     "protonet": ("paper", CONV4 | SGD),
     "bifrn": ("paper", CONV4 | SGD),
     "protomaml": ("paper", CONV4 | {"val_episodes": 30, "val_query": 5, "step_size": 3e-4}),
-    "grcd-plus": ("quick", {}),
+    "grcd-plus": ("quick", {"dropout": 0.3}),
 }
 
 

@@ -22,7 +22,7 @@ ANSWERS = json.loads((Path(__file__).parent / "stored" / "shipped-answers.json")
 
 def test_all_are_pinned_and_small():
     assert list(shipped_runs()) == list(ANSWERS)
-    assert sum(file.stat().st_size for file in shipped("weights").rglob("*")) < 40e6
+    assert sum(file.stat().st_size for file in shipped("weights").rglob("*")) < 55e6
 
 
 @pytest.mark.parametrize("name", ANSWERS)

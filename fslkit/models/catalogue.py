@@ -34,7 +34,7 @@ PLUS_RECIPE = {  # the backbone stays frozen at every profile
 }
 MODELS = {
     "grcd": Entry("grcd.net.GRCDNet", SWIN | READING),
-    "grcd-plus": Entry("grcd.plus.GRCDPlus", SWIN, recipe=PLUS_RECIPE),
+    "grcd-plus": Entry("grcd.plus.GRCDPlus", SWIN | {"dropout": 0.6}, recipe=PLUS_RECIPE),
     "rrnet": Entry("rrnet.net.RRNet", CONV4_MAP),
     "bifrn": Entry("bifrn.BiFRN", CONV4_MAP),
     "frn": Entry("frn.FRN", CONV4_MAP),
