@@ -4,6 +4,7 @@ from fslkit import FslkitError
 from fslkit.analysis import ledger
 from fslkit.analysis.outstanding import Cell, outstanding
 from fslkit.cli import experiments
+from fslkit.data.copies import ORIGINAL
 from fslkit.results import Result
 
 
@@ -17,14 +18,19 @@ def test_every_cell_is_open_once_and_the_papers_own_claims_come_first():
 
 
 def test_only_the_published_recipe_closes_a_cell():
-    cell, full = Cell("bifrn", "conv4", "dogs"), ledger.shipped_results("shipped:bifrn-dogs")
+    cell, stored = Cell("bifrn", "conv4", "dogs"), ledger.shipped_results("shipped:bifrn-dogs")
 
-    def changed(**changes):
-        return [
-            Result(r.accuracies, r.facts | {"training": r.facts["training"] | {"changes": changes}})
-            for r in full
-        ]
+    def changed(copy=ORIGINAL, augment="crop", **changes):
+        training = stored[0].facts["training"]
+        training = training | {
+            "changes": changes,
+            "copy": copy,
+            "recipe": training["recipe"] | {"augment": augment},
+        }
+        return [Result(r.accuracies, r.facts | {"training": training, "copy": copy}) for r in stored]
 
+    full = changed()
+    assert cell in outstanding(changed(copy="cropped")) and cell in outstanding(changed(augment="center"))
     assert set(outstanding([])) - set(outstanding(full)) == {cell}
     assert cell in outstanding(changed(episodes=6000)) and cell in outstanding(full[:1])
     assert cell not in outstanding(changed(chunk=10))

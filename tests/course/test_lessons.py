@@ -13,9 +13,8 @@ every_lesson = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.
 REAL = {  # the datasets of each lesson's stored figures
     **dict.fromkeys(["00", "13"], {"omniglot"}),
     **dict.fromkeys(["01", "02", "12", "14", "15"], {"ucmerced"}),
-    **dict.fromkeys(["03", "04", "08", "09"], {"flowers"}),
-    "10": {"flowers", "dogs"},
-    "05": {"flowers", "ucmerced"},
+    **dict.fromkeys(["03", "04", "08", "09"], {"cub"}),
+    **dict.fromkeys(["05", "10"], {"cub", "ucmerced"}),
     **dict.fromkeys(["06", "07"], {"dogs"}),
     **dict.fromkeys(["11", "16"], set()),
 }
