@@ -1,7 +1,6 @@
 """Write docs/reproduction.md and docs/field.md from their templates and the committed records."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -43,27 +42,31 @@ def not_run(cells: pd.DataFrame) -> str:
 
 
 def step(results: list[Result], variant: str, other: str) -> str:
-    """One variant minus another at both shot counts, with the interval over training seeds."""
-    found = [by_variant(results, shot) for shot in SHOTS]
-    gaps = [Effect.between(variants[variant], variants[other]) for variants in found]
-    return " / ".join(f"{gap.mean:+.2f} ± {gap.seeds:.2f}" for gap in gaps)
+    """One variant minus another at one shot, with the interval over training seeds if there are several."""
+    variants = by_variant(results, 1)
+    gap = Effect.between(variants[variant], variants[other])
+    return f"{gap.mean:+.1f}" if pd.isna(gap.seeds) else f"{gap.mean:+.1f} ± {gap.seeds:.1f}"
 
 
-def ablation() -> str:
-    results, rows = read_results(RECORDS / "ablation-grcd-flowers.json"), []
+def ablation(dataset: str) -> str:
+    results, rows = read_results(RECORDS / f"ablation-grcd-{dataset}.json"), []
     means = [accuracies(results, shot).accuracy for shot in SHOTS]
+    published = ledger.published("ablations").query("paper == 'GRCD-Net'")
+    theirs = published[published.dataset == dataset].set_index("variant").accuracy
     for variant, meaning, other in [
         ("frozen", "no head", ""),
         ("M1", "both branches, with prototypes", "frozen"),
-        ("M2", "with GRC", "M1"),
-        ("M2-open", "with GRC, and its gate held open", "M2"),
+        ("M2-open", "with GRC, and its gate held open", "M1"),
+        ("M2", "with GRC", "M2-open"),
         ("M3", "with GRC and PDM", "M2"),
         ("M4", "with GRC, PDM and IGR", "M3"),
-        ("M4-inductive", "the same, but no query sees another", "M4"),
     ]:
         gain = f"{step(results, variant, other)} over {other}" if other else ""
-        rows.append([variant, meaning, " / ".join(f"{mean[variant]:.1f}" for mean in means), gain])
-    return markdown(pd.DataFrame(rows, columns=["variant", "model", "accuracy", "step"]))
+        ours = " / ".join(f"{mean[variant]:.1f}" for mean in means) + "*"
+        rows.append([variant, meaning, theirs.get(variant, ""), ours, gain])
+    return markdown(
+        pd.DataFrame(rows, columns=["variant", "model", "published, 1 shot", "ours", "step, 1 shot"])
+    )
 
 
 def evidence(results: list[Result]) -> dict[str, str]:
@@ -72,34 +75,34 @@ def evidence(results: list[Result]) -> dict[str, str]:
     def cell(model: str, backbone: str, dataset: str) -> list[Result]:
         return [ledger.pick(results, model, backbone, dataset, shot) for shot in SHOTS]
 
-    def accuracy(model: str, dataset: str, backbone: str = "swin") -> str:
-        return " / ".join(f"{result.accuracy:.1f}" for result in cell(model, backbone, dataset))
+    def accuracy(model: str, dataset: str) -> str:
+        return " / ".join(f"{result.accuracy:.1f}" for result in cell(model, "swin", dataset))
 
     def lead(model: str, other: str, dataset: str, backbone: str = "conv4") -> str:
         gaps = map(paired, cell(model, backbone, dataset), cell(other, backbone, dataset))
         return " / ".join(f"{gap.difference:+.1f} ± {gap.ci95:.1f}" for gap in gaps)
 
-    def spread(runs: Iterable[Result]) -> str:
-        figures = [run.accuracy for run in runs]
-        return f"{min(figures):.1f} to {max(figures):.1f}"
-
-    table_5, depths = (read_results(RECORDS / f"ablation-grcd-{name}.json") for name in ("flowers", "depths"))
-    plus = share_table(read_background(RECORDS / "background-plus-airfields.json")).loc["grcd-plus: gate"]
+    table_5 = {name: read_results(RECORDS / f"ablation-grcd-{name}.json") for name in ("cub", "nwpu")}
+    gates = share_table(read_background(RECORDS / "background-cub.json")).loc["grcd: gates"]
     return {
-        "plus_gate": f"{plus['trained']:.1f}%",
-        "plus_uniform": f"{plus['uniform']:.1f}%",
-        "flowers": accuracy("grcd", "flowers"),
-        "flowers_gain": lead("grcd", "frozen-swin", "flowers", "swin"),
+        "gates": f"{gates['trained']:.0f}",
+        "gates_uniform": f"{gates['uniform']:.0f}",
+        "gates_centre": f"{gates['centre prior']:.0f}",
+        "gates_shuffled": gates["accuracy if shuffled"],
+        **{name: accuracy("grcd", name) for name in ("cub", "nwpu")},
+        **{f"{name}_gain": lead("grcd", "frozen-swin", name, "swin") for name in ("cub", "nwpu")},
         **{f"{name}_frozen": accuracy("frozen-swin", name) for name in ("ucmerced", "dogs")},
-        "table_5": step(table_5, "M4", "M1"),
-        "depths": spread(run for run in depths if run.facts["shot"] == 1),
-        "seeds": spread(by_variant(table_5, 1)["M4"].values()),
+        **{f"{name}_steps": step(runs, "M4", "M1") for name, runs in table_5.items()},
         "cars": lead("rrnet", "bifrn", "cars"),
-        "dogs_rrnet": accuracy("rrnet", "dogs", "conv4"),
-        "dogs_lead": lead("rrnet", "bifrn", "dogs"),
-        "dogs_frn": lead("rrnet", "frn", "dogs"),
-        "dogs_protonet": lead("bifrn", "protonet", "dogs"),
     }
+
+
+def cropped_dogs(records: list[Result]) -> str:
+    rows = []
+    for model in ("protonet", "frn", "bifrn", "rrnet"):
+        results = ledger.shipped_results(f"shipped:{model}-dogs", records)
+        rows.append([model, " / ".join(f"{one.accuracy:.2f} ± {one.ci95:.2f}" for one in results)])
+    return markdown(pd.DataFrame(rows, columns=["model", "accuracy on cropped dogs"]))
 
 
 def omniglot(records: list[Result]) -> str:
@@ -113,16 +116,6 @@ def omniglot(records: list[Result]) -> str:
             ours = " / ".join(f"{result.accuracy:.2f} ± {result.ci95:.2f}" for result in own)
             rows.append([model, way, theirs, ours, own[0].facts["episodes"], ledger.budget(own[0])])
     return markdown(pd.DataFrame(rows, columns=["model", "way", "published", "ours", "episodes", "training"]))
-
-
-def gate() -> str:
-    rows = pd.DataFrame(json.loads((RECORDS / "gate.json").read_bytes())["rows"])
-    names = {"gate": "mean gate", "on_object": "on the aircraft (%)", "uniform": "a uniform map (%)"}
-    names |= {"accuracy_1": "1-shot", "accuracy_5": "5-shot"}
-    rows["gates start at"] = rows.half_open.map({False: "0.95", True: "0.5"})
-    rows["they weigh the mean"] = rows.weighs.map({False: "no", True: "yes"})
-    means = rows.groupby(["gates start at", "they weigh the mean"], sort=False)[list(names)].mean()
-    return markdown(means.round(dict.fromkeys(names, 1) | {"gate": 2}).rename(columns=names).reset_index())
 
 
 def field_page() -> str:
@@ -150,8 +143,8 @@ def page() -> str:
     return TEMPLATE.read_text(encoding="utf-8").format(
         **evidence(results),
         cells=markdown(both_shots(table[ran].drop(columns=list(ledger.FROZEN)), ["method", "dataset"])),
-        ablation=ablation(),
-        gate=gate(),
+        **{f"ablation_{name}": ablation(name) for name in ("cub", "nwpu")},
+        cropped_dogs=cropped_dogs(results),
         omniglot=omniglot(results),
         not_run=not_run(table[~ran]),
         frozen=markdown(both_shots(frozen.drop(columns=["method", "ours", "training"]), ["dataset"])),

@@ -1,25 +1,27 @@
-"""GRCD-Net's Fig. 11 for lesson 9: `python scripts/spaces.py` writes variant-spaces.json.
+"""GRCD-Net's Fig. 11 for lesson 9: `python scripts/spaces.py [SEED...]` writes variant-spaces.json.
 
-The models are those of Table 5 on Flowers, so they come from the cache if that grid has been run.
-The pictures are lesson 9's: 30 of each of five validation classes.
+The models are those of Table 5 on CUB, so they come from the cache if that grid has been run.
+The pictures are lesson 9's: 30 of each of five validation species that look alike.
 """
 
+import sys
 from dataclasses import replace
 
-from fslkit import encode, load_dataset, sample_episodes, train
-from fslkit.analysis.embeddings import project, quality
+from fslkit import Lesson, build, encode, load_dataset, train
+from fslkit.analysis.embeddings import look_alikes, project, quality
 from fslkit.devices import environment
 from fslkit.storage import shipped, write_json
 
-RECIPE = {"episodes": 600, "val_every": 75, "copies": 2}
+RECIPE = {"episodes": 600, "cache_maps": True, "copies": 2, "val_every": 75, "val_per_class": 30}
 
 if __name__ == "__main__":
-    data = load_dataset("flowers")
-    five = [data.val.classes[n] for n in sample_episodes(data.val, 5, 1, 1)[0].classes]
-    images = replace(data, splits={**data.splits, "val": five}).val.first(30)
+    quick, data = load_dataset("cub"), load_dataset("cub", "paper")
+    sample = Lesson.thinned(quick).val
+    five = [sample.classes[n] for n in look_alikes(encode(build("frozen-swin"), sample), sample.labels, 5)]
+    images = replace(quick, splits={**quick.splits, "val": five}).val.first(30)
     rows = []
     for variant in ("M1", "M2", "M3", "M4"):
-        for seed in range(3):
+        for seed in [int(seed) for seed in sys.argv[1:]] or range(3):
             model = train("grcd", data, seed=seed, variant=variant, **RECIPE).model
             vectors = model.vector(encode(model, images))
             silhouette = quality(vectors, images.labels)["silhouette"]

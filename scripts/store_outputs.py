@@ -12,12 +12,13 @@ from fslkit.storage import shipped
 REFERENCE = {  # the figures that the papers have too, and those that the README shows
     "00": ["learning"],
     "01": ["predictions"],
+    "03": ["gates", "a_gate_learns"],
     "05": ["training_*"],
     "06": ["frn_reconstruction"],
     "07": ["curves"],
     "08": ["ablation_*"],
     "09": ["episode_umap", "cosine_matrix", "tsne_variants"],
-    "10": ["grcd_rows", "bifrn_rrnet", "committed_*"],
+    "10": ["grcd_rows*", "masks", "committed_*"],
     "11": ["published_grcd"],
     "12": ["committed_frozen"],
 }

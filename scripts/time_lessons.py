@@ -1,6 +1,6 @@
 """Time the lessons at quick, from an empty cache: `python scripts/time_lessons.py DATA WAY [LESSON...]`.
 
-DATA  real: with Omniglot, UC Merced, Flowers and Dogs in the data folder. drawn: with an empty one.
+DATA  real: with Omniglot, UC Merced, CUB and Dogs in the data folder. drawn: with an empty one.
 WAY   together: all in one command, as `make figures` does. alone: each with a cache of its own.
 
 It needs an otherwise idle Linux machine. The executed notebooks go to out/DATA, for store_outputs.py.
@@ -18,7 +18,7 @@ from fslkit.devices import environment
 from fslkit.storage import shipped, write_json
 
 RECORD = shipped("figures") / "records" / "lesson-times.json"
-REAL = ["omniglot", "ucmerced", "flowers", "dogs"]
+REAL = ["omniglot", "ucmerced", "cub", "dogs"]
 
 if __name__ == "__main__":
     data, way, *names = sys.argv[1:] if len(sys.argv) > 2 else ["", ""]
