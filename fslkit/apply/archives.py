@@ -1,4 +1,4 @@
-"""Examples in a zip. It loads no heavy library."""
+"""Unpack a zip of examples or of students' work. It loads no heavy library."""
 
 import lzma
 import shutil
@@ -39,7 +39,7 @@ def _members(zipped: zipfile.ZipFile, archive: Path, room: int) -> list[zipfile.
     members = zipped.infolist()
     size, files = sum(one.file_size for one in members), [one.filename for one in members if not one.is_dir()]
     if len(members) > MAX_MEMBERS:
-        raise FslkitError(f"{archive} has {len(members):,} files, which is too many for examples.")
+        raise FslkitError(f"{archive} has {len(members):,} files, which is too many. {BY_HAND}")
     if size > min(room, max(2**30, MAX_GROWTH * archive.stat().st_size)):
         raise FslkitError(f"{archive} would unpack to {size / 2**30:,.1f} GB, which is too much. {BY_HAND}")
     if any(member.flag_bits & 1 for member in members):

@@ -22,6 +22,7 @@ class Identity(NamedTuple):
     scale: float
     refine: int
     sharpness: float
+    interpolation: str = "bilinear"
 
 
 def identity(model: FrozenPrototypes) -> Identity:
@@ -29,7 +30,8 @@ def identity(model: FrozenPrototypes) -> Identity:
     stage = backbone.indices[-1] + 1 if backbone.indices else 0
     sharpness = model.sharpness if model.refine else 0.0
     weights = _layers_digest(backbone)
-    return Identity(weights, backbone.size, stage, model.metric, model.scale.item(), model.refine, sharpness)
+    scoring = model.metric, model.scale.item(), model.refine, sharpness
+    return Identity(weights, backbone.size, stage, *scoring, backbone.interpolation)
 
 
 def _layers_digest(module: nn.Module) -> str:

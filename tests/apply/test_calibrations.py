@@ -18,6 +18,10 @@ def test_each_frozen_model_has_one_for_one_to_five_shots(name):
             assert list(shipped_calibrations(model, framing)) == [1, 2, 3, 4, 5]
 
 
+def test_pictures_that_are_resized_in_another_way_have_none():
+    assert shipped_calibrations(build("frozen-dinov2", preprocess="pretrained"), "whole") == {}
+
+
 def test_it_follows_the_weights_and_not_their_file(tmp_path):
     model = build("frozen-dinov2")
     known, net = shipped_calibrations(model, "whole"), model.backbone.net

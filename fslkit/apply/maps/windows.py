@@ -43,9 +43,9 @@ class Windows:
         picture = np.pad(
             picture, [(0, 0), (0, width - window.height), (0, width - window.width)], "symmetric"
         )
-        batch = F.interpolate(
-            torch.from_numpy(picture)[None], self.backbone.size, mode="bilinear", antialias=True
-        )
+        size, mode = self.backbone.size, self.backbone.interpolation
+        batch = F.interpolate(torch.from_numpy(picture)[None], size, mode=mode, antialias=True)
+        batch = batch.clamp(0, 1)  # bicubic overshoots at an edge
         (feature_map,) = self.backbone(batch.to(self.backbone.mean.device))
         return F.normalize(feature_map[0], dim=0).permute(1, 2, 0).half().cpu().numpy()
 
