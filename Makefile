@@ -16,7 +16,7 @@ endif
 .PHONY: figures check test lint lab book install new-venv
 
 figures: install
-	$(BIN)/fslkit run --dataset "$(DATASET)" --profile "$(PROFILE)" --out "$(OUT)"
+	$(BIN)/fslkit run --dataset "$(DATASET)" --profile "$(PROFILE)" --out "$(OUT)" $(if $(FORCE),--force)
 
 check: lint
 	$(BIN)/pytest -m "not slow"
@@ -33,7 +33,7 @@ lab: install
 	$(BIN)/fslkit lab
 
 book: install
-	$(BIN)/python scripts/book.py "$(OUT)/book"
+	$(BIN)/python scripts/book.py "$(OUT)/book" $(if $(FORCE),--force)
 
 install: .venv/.installed
 

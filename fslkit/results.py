@@ -1,6 +1,7 @@
 """Accuracies with their intervals, paired differences, and the files that they are stored in."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ from fslkit.data.copies import ORIGINAL
 from fslkit.data.names import DRAWN
 from fslkit.errors import FslkitError, check_type
 from fslkit.migrations import result_from_format_1
+from fslkit.outputs import write_texts
 from fslkit.records import Facts, check_format, checked, damaged, read_json
-from fslkit.storage import check_output, write_json
 
 FORMAT = 2
 _FACTS = TypeAdapter(Facts)
@@ -143,13 +144,12 @@ def paired(a: Result, b: Result) -> Difference:
     return Difference(round(float(values.mean()), 3), round(interval(values), 3), trained)
 
 
-def check_results_file(path: Path) -> None:
-    check_output(path, "a file of result records", lambda file: bool(read_results(file)))
+def write_results(path: Path, results: Iterable[Result], force: bool = False) -> None:
+    write_records(path, [result.record() for result in results], force)
 
 
-def write_results(path: Path, results: Iterable[Result]) -> None:
-    check_results_file(path)
-    write_json(path, [result.record() for result in results])
+def write_records(path: Path, records: Sequence[Any], force: bool = False) -> None:
+    write_texts({path: json.dumps(records, indent=1) + "\n"}, path.parent, force)
 
 
 def read_results(path: Path) -> list[Result]:

@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -73,22 +73,6 @@ def atomic(target: Path) -> Iterator[Path]:
         temporary = scratch / target.name
         yield temporary
         temporary.replace(target)
-
-
-def check_output(target: Path, kind: str, is_ours: Callable[[Path], bool]) -> None:
-    """The rule for every output: only a file of the kind that is being written may be replaced.
-
-    A command calls this before it starts work. `is_ours` reads the file, and may raise if it cannot.
-    """
-    nearest = next(folder for folder in target.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise FslkitError(f"Cannot write {target}, since {nearest} is not a writable folder.")
-    try:
-        free = not target.exists() or (target.is_file() and (not target.stat().st_size or is_ours(target)))
-    except Exception:  # whatever a reader raises about another kind of file
-        free = False
-    if not free:
-        raise FslkitError(f"{target} exists, and is not {kind}. Choose another name, or remove it yourself.")
 
 
 def write_json(target: Path, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""Build the stored lessons and the manual into a website: `python scripts/book.py FOLDER`.
+"""Build the stored lessons and the manual into a website: `python scripts/book.py FOLDER [--force]`.
 
 No notebook is run. A broken link, or any other warning, fails the build.
 """
@@ -13,6 +13,8 @@ from sphinx.cmd.build import build_main
 
 from fslkit.course.links import relinked
 from fslkit.course.notebook import has_tag
+from fslkit.errors import FslkitError
+from fslkit.outputs import check_outputs, writing_all, written
 
 ROOT = Path(__file__).resolve().parents[1]
 PARTS = {
@@ -97,16 +99,29 @@ def contents() -> str:
     return "\n\n".join(["", *trees])
 
 
-def build(site: Path) -> int:
+def build(site: Path, force: bool = False) -> int:
+    check_outputs([site / name for name in ["index.html", *written(site)]], force, site)
     with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "source")
+        source, built = Path(scratch, "source"), Path(scratch, "site")
         stage(source)
-        return build_main(["-q", "-W", "--keep-going", "-d", f"{scratch}/trees", str(source), str(site)])
+        if status := build_main(
+            ["-q", "-W", "--keep-going", "-d", f"{scratch}/trees", str(source), str(built)]
+        ):
+            return status
+        files = [file for file in sorted(built.rglob("*")) if file.is_file()]
+        with writing_all([site / file.relative_to(built) for file in files], site, force) as temporaries:
+            for file, temporary in zip(files, temporaries):
+                shutil.copyfile(file, temporary)
+    return 0
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--force"]):
         sys.exit(__doc__)
-    if build(Path(sys.argv[1])):
+    try:
+        failed = build(Path(sys.argv[1]), "--force" in sys.argv)
+    except FslkitError as error:
+        sys.exit(f"Error: {error}")
+    if failed:
         sys.exit("The book has the faults above.")
     print(f"Open {Path(sys.argv[1], 'index.html')}.")

@@ -21,7 +21,7 @@ def wilson(right: int, total: int) -> tuple[float, float]:
 class Check:
     truth: list[Any]  # of each checked photo that counts
     predicted: list[Any]
-    taught: int  # checked photos that do not count, since the classifier was told their labels
+    taught: int  # checked photos that do not count, since they are among the first examples
     elsewhere: int  # checked pictures that are not among the labelled photos
 
     @property
@@ -60,7 +60,7 @@ class Check:
         if len(self.confusions) > SHOWN:
             lines.append(f"  and {len(self.confusions) - SHOWN} rarer confusions")
         if self.taught:
-            lines.append(f"Left out, since they are examples or were corrected: {self.taught}.")
+            lines.append(f"Left out, since they are examples: {self.taught}.")
         if self.elsewhere:
             lines.append(f"Left out, since they are not among the labelled photos: {self.elsewhere}.")
         return "\n".join(lines)

@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -19,7 +20,7 @@ from fslkit.apply.decision import Decider, calibrated_shot
 from fslkit.apply.encoding import Encoder
 from fslkit.apply.floor import ENOUGH, MISSED, can_judge, judge_of, own_floor
 from fslkit.apply.inputs import Examples, find_answers, find_examples, find_queries
-from fslkit.apply.label_sheets import NONE, Answers, as_classes
+from fslkit.apply.label_sheets import NONE, TAKEN_BACK, Answers, as_classes
 from fslkit.apply.labelling import Labelling, Photo, by_key, untaught, with_checks
 from fslkit.apply.opening import open_for_classifier, whitens, wrapped
 from fslkit.apply.scoring import Scorer
@@ -40,9 +41,11 @@ from fslkit.errors import FslkitError, check_at_least, check_name
 from fslkit.models.base import FewShotModel
 from fslkit.models.clip import Clip
 from fslkit.models.registry import rebuild, stored_settings
+from fslkit.outputs import check_apart
 from fslkit.runs import Run, is_users_own
 
 MAX_ADAPTING = 500  # examples for a method that adapts, since it takes them all at once, with gradients
+FOLDS = 10
 WORD = re.compile(r"\b(?!(?:class|label|category|group|type)\b)\w{3}", re.IGNORECASE)  # that could be a thing
 
 
@@ -158,8 +161,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         photos = with_checks(list(self._photos(sources, broken)), self.examples_, self.unknown)
         read = {id(photo.source) for photo in photos}
         unread = [source for source in sources if id(source) not in read]
+        teaching, uncorrected = self._teaching(photos), copy.copy(self)._uncorrected
         return Labelling(
-            photos, unread, broken, self._teaching(photos), self.examples_, self.reader_, self.unknown
+            photos, unread, broken, teaching, self.examples_, self.reader_, self.unknown, uncorrected
         )
 
     def stream(self, X: Sources, broken: list[str] | None = None) -> Iterator[Prediction]:
@@ -192,9 +196,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             scorer = self._scorer(device).alone  # one held-out example has no other queries to use
             return dict(zip(self.classes_.tolist(), held_out.leave_one_out(scorer, most)))
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, force: bool = False) -> None:
         """One safetensors file, with the model's weights: it needs neither the pictures nor a download."""
         self._check_fitted()
+        path = Path(path).expanduser()
+        check_apart([path], [source for source in self.examples_.sources if isinstance(source, Path)])
         description = saved.Description(
             settings=stored_settings(self.model_),
             model=self.model_.name,
@@ -217,7 +223,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         tensors = {f"model.{name}": value for name, value in self.model_.state_dict().items()}
         tensors |= {"support": self.support_, "labels": self.labels_}
-        saved.write(Path(path).expanduser(), description, tensors, self.examples_.answered)
+        saved.write(path, description, tensors, self.examples_.answered, force)
         remember_examples(self.examples_.sources, self.examples_.keys, self.reader_)
 
     @classmethod
@@ -354,6 +360,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             pictures = self.encoder_.encode(sources, device, broken)
             while group := list(islice(pictures, scorer.at_once)):
                 yield from decider.decide(group)
+
+    def _uncorrected(self, photos: list[Photo]) -> list[Photo]:
+        """Corrected photos, each labelled with its correction taken back. A tenth of them go at a time."""
+        guessed: list[Photo] = []
+        for first in range(min(FOLDS, len(photos))):
+            sources, trial = [photo.source for photo in photos[first::FOLDS]], copy.copy(self)
+            with suppress(FslkitError):  # too few examples are left, so these photos cannot count
+                trial.add_answers([Answers(sources, [TAKEN_BACK] * len(sources))])
+                guessed += trial._photos(sources, None)
+        return guessed
 
     def _teaching(self, photos: list[Photo]) -> list[Photo]:
         """The most doubtful photos' features are fetched again, since all of them might not fit in memory."""

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from fslkit.apply.inputs import Examples, find_answers, find_examples, find_queries, is_saved
 from fslkit.apply.label_sheets import Answers, Columns, is_sheet
-from fslkit.apply.outputs import check_page, check_saved, check_sorted, check_table
+from fslkit.apply.outputs import check_page, check_sorted, keeps_answers, read_header
+from fslkit.apply.shelves import content_key
 from fslkit.apply.spreadsheet import NoHeading, read_sheet
 from fslkit.data.images import Source, is_picture
 from fslkit.errors import FslkitError
+from fslkit.outputs import check_apart, check_outputs
 
 
 class Job(NamedTuple):
@@ -22,6 +25,8 @@ class Job(NamedTuple):
     save: Path | None
     review: Path | None
     sort_into: Path | None
+    force: bool
+    force_save: bool  # never for the classifier that the job goes on from
 
 
 def find_job(
@@ -34,6 +39,8 @@ def find_job(
     review: Path | None,
     sort_into: Path | None,
     columns: Columns,
+    model_files: Sequence[Path],
+    force: bool,
 ) -> Job:
     table, save, review, sort_into = (path and path.expanduser() for path in (table, save, review, sort_into))
     support = support.expanduser()
@@ -44,17 +51,18 @@ def find_job(
     sheets = [path.expanduser() for path in (*corrections, check, examples and examples.sheet) if path]
     _check_named(columns, sheets)
 
-    outputs = {"--csv": table, "--save": save, "--review": review, "--sort-into": sort_into}
-    _check_apart(outputs, sheets)
-    if table:
-        check_table(table)
-    if save:
-        check_saved(save)
+    for path in filter(None, (table, save, review)):
+        if is_picture(path):
+            raise FslkitError(f"{path} is the name of a picture. Give another name.")
+    pictures = [one for one in (*photos, *(examples.sources if examples else [])) if isinstance(one, Path)]
+    goes_on = bool(save and examples is None and save.exists() and save.samefile(support))
+    check_apart([table, save, review, sort_into], [*sheets, *pictures, *model_files])
+    check_apart([table, review, None if goes_on else save], [support] if support.is_file() else [])
     if review:
         check_page(review, len(photos))
+    check_outputs([table, review], force)
     if sort_into:
-        pictures = [*photos, *(examples.sources if examples else [])]
-        check_sorted(sort_into, [picture for picture in pictures if isinstance(picture, Path)])
+        check_sorted(sort_into, pictures)
         for folder in (support, *queries):
             if sort_into.resolve().is_relative_to(folder.expanduser().resolve()):
                 raise FslkitError(
@@ -62,7 +70,13 @@ def find_job(
                 )
     answers = [find_answers(sheet, None, photos, columns) for sheet in corrections]
     checked = find_answers(check, None, photos, columns) if check else None
-    return Job(examples, photos, answers, checked, table, save, review, sort_into)
+    if save:
+        answered = {content_key(source) for one in [*answers, checked] if one for source in one.sources}
+        kept = read_header(support) if examples is None else {}
+        check_outputs([save], force, is_ours=partial(keeps_answers, new=kept, answered=answered))
+    return Job(
+        examples, photos, answers, checked, table, save, review, sort_into, force, force and not goes_on
+    )
 
 
 def _check_named(columns: Columns, sheets: list[Path]) -> None:
@@ -76,16 +90,3 @@ def _has(sheet: Path, names: list[str]) -> bool:
     with suppress(NoHeading):
         return bool(read_sheet(sheet, {name: [name] for name in names}).header)
     return False
-
-
-def _check_apart(outputs: dict[str, Path | None], sheets: list[Path]) -> None:
-    """No output takes the place of a picture, of a CSV that is read, or of another output."""
-    taken = {sheet.resolve(): "has labels that this command reads" for sheet in sheets}
-    for option, path in outputs.items():
-        if path is None:
-            continue
-        if is_picture(path):
-            raise FslkitError(f"{option} {path} is the name of a picture. Give another name.")
-        if cause := taken.get(path.resolve()):
-            raise FslkitError(f"{option} {path} {cause}. Give another name.")
-        taken[path.resolve()] = f"is also given to {option}"

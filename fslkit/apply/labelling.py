@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from fslkit.apply.checking import Check
 from fslkit.apply.inputs import find_answers
 from fslkit.apply.label_sheets import NONE, TAKEN_BACK, Answers, as_classes
-from fslkit.apply.outputs import check_page, check_table
+from fslkit.apply.outputs import check_page, check_sorted
 from fslkit.apply.review import show_page, write_page
 from fslkit.apply.shelves import content_key
 from fslkit.apply.sorting import UNREAD, folder_names, sort_photos
@@ -21,7 +21,7 @@ from fslkit.apply.table import write_table
 from fslkit.data.folders import Sources
 from fslkit.data.images import Reader, Source
 from fslkit.errors import FslkitError, check_at_least
-from fslkit.storage import atomic
+from fslkit.outputs import check_apart, check_outputs, writing
 
 if TYPE_CHECKING:
     from fslkit.apply.support import Support
@@ -91,6 +91,7 @@ class Labelling:
     examples: "Support"
     reader: Reader
     unknown: Any
+    uncorrected: Callable[[list[Photo]], list[Photo]]  # labels photos as if they had not been corrected
 
     def __repr__(self) -> str:
         return f"Labelling of {len(self.photos):,} photos, and {len(self.unread):,} that cannot be read"
@@ -114,18 +115,19 @@ class Labelling:
         check_at_least(1, count=count)
         return sorted(untaught(self.photos), key=lambda photo: photo.key)[:count]
 
-    def to_csv(self, path: str | Path) -> None:
+    def to_csv(self, path: str | Path, *, force: bool = False) -> None:
         """The columns `path`, `label` and `confidence`, for Excel or pandas."""
         path = Path(path).expanduser()
         self._check_files(path)
-        check_table(path)
         with (
-            atomic(path) as temporary,
+            writing(path, force) as temporary,
             temporary.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as stream,
         ):
             write_table((photo[:3] for photo in self.photos), stream, "\r\n")
 
-    def review(self, path: str | Path, checked: Sources = None, *, show: bool = False) -> None:
+    def review(
+        self, path: str | Path, checked: Sources = None, *, show: bool = False, force: bool = False
+    ) -> None:
         """One HTML page, on which to correct and check the labels. `checked` is an earlier CSV of checks.
 
         In a notebook, `show` also puts the page below the cell.
@@ -133,29 +135,36 @@ class Labelling:
         path = Path(path).expanduser()
         self._check_files(path)
         check_page(path, len(self.photos))
+        check_outputs([path], force)
         truth = {} if checked is None else self._truth(checked, None)
-        write_page(self, _stored_checks(self.examples, self.unknown) | truth, path)
+        write_page(self, _stored_checks(self.examples, self.unknown) | truth, path, force)
         if show:
             show_page(path)
 
     def check(self, X: Sources, y: Sequence[Any] | None = None) -> Check:
-        """The accuracy on photos whose true labels are in a CSV, in class folders, or in `y`."""
+        """The accuracy on photos whose true labels are in a CSV, in class folders, or in `y`.
+
+        A corrected photo counts with the label that it would get without that correction. To leave it out
+        would flatter, since people correct the mistakes.
+        """
         truth, photos = self._truth(X, y), {photo.key: photo for photo in self.photos}
         found = [photos[key] for key in truth if key in photos]
-        fair = [photo for photo in found if not photo.taught]
+        corrected = [photo for photo in found if photo.key in self.examples.corrected_labels]
+        fair = untaught(found + self.uncorrected(corrected))
         true, predicted = [truth[photo.key] for photo in fair], [photo.guess for photo in fair]
         return Check(true, predicted, len(found) - len(fair), len(truth) - len(found))
 
-    def sort_into(self, folder: str | Path) -> list[Path]:
+    def sort_into(self, folder: str | Path, *, force: bool = False) -> list[Path]:
         """Copy each photo into its label's folder, and a broken one into `not labelled`. Gives the copies."""
         folder = Path(folder).expanduser()
         self._check_files(folder)
+        check_sorted(folder, [source for source in self.examples.sources if isinstance(source, Path)])
         names = folder_names([*self.examples.names, str(self.none), *map(str, self.counts)])
         pairs = [(photo.source, names[str(photo.label)]) for photo in self.photos]
         pairs += [
             (path, UNREAD) for path in self.unread if isinstance(path, Path) and os.access(path, os.R_OK)
         ]
-        return sort_photos([(path, name) for path, name in pairs if isinstance(path, Path)], folder)
+        return sort_photos([(path, name) for path, name in pairs if isinstance(path, Path)], folder, force)
 
     def _truth(self, X: Sources, y: Sequence[Any] | None) -> dict[str, Any]:
         """Each checked picture's key -> its label."""
@@ -171,3 +180,5 @@ class Labelling:
             )
         if not all(isinstance(photo.source, Path) for photo in self.photos):
             raise FslkitError(f"{output} names each photo's file, and some are only in memory. Give paths.")
+        pictures = [*(photo.source for photo in self.photos), *self.unread, *self.examples.sources]
+        check_apart([output], [picture for picture in pictures if isinstance(picture, Path)])

@@ -1,57 +1,61 @@
-"""What each output of `classify` may replace, and its limits. It loads no heavy library."""
+"""What the outputs of `classify` need, beside the rule in `fslkit.outputs`. It loads no heavy library."""
 
-import csv
 import json
-import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
-from fslkit.apply.spreadsheet import ENCODING
-from fslkit.apply.table import COLUMNS
+from fslkit.apply.label_sheets import TAKEN_BACK
 from fslkit.errors import FslkitError
-from fslkit.storage import check_output
+from fslkit.outputs import check_writable
 
 MAX_REVIEWED = 50_000  # photos on one page. A browser cannot read a text of much over 500 MB.
-GENERATOR = b'<meta name="generator" content="fslkit review">'
 
 
-def check_table(file: Path) -> None:
-    def is_table(file: Path) -> bool:
-        with file.open(encoding=ENCODING, newline="") as stream:
-            rows = csv.reader(stream)
-            return next(rows) == COLUMNS and all(len(row) == len(COLUMNS) for row in rows)
-
-    check_output(file, "a table that `fslkit classify` wrote", is_table)
+def read_header(file: Path) -> dict[str, Any]:
+    """A saved classifier's description. It is empty for any other file."""
+    with suppress(OSError, SafetensorError, KeyError, TypeError, ValueError), safe_open(file, "np") as stream:
+        return dict(json.loads(stream.metadata()["fslkit"]))
+    return {}
 
 
-def check_saved(file: Path) -> None:
-    def is_classifier(file: Path) -> bool:
-        with safe_open(file, "np") as stream:
-            return "classes" in json.loads(stream.metadata()["fslkit"])
+def keeps_answers(file: Path, new: Mapping[str, Any], answered: Collection[str]) -> bool:
+    """Is `file` a saved classifier? A person changes one by answers, so the header `new` must have those.
 
-    check_output(file, "a saved classifier", is_classifier)
+    An answer may differ only for the pictures that were `answered` anew.
+    """
+    old = read_header(file)
+    lost = {
+        key
+        for kind in ("corrections", "checks")
+        for key, label in old.get(kind, {}).items()
+        if key not in answered and new.get(kind, {}).get(key, TAKEN_BACK) != label
+    }
+    if lost:
+        raise FslkitError(
+            f"{file} holds your answers about {len(lost):,} photos, which this classifier lacks, so it was "
+            "not replaced. To go on from that file, give it in the place of the examples. To start afresh, "
+            "save under another name, or fit from the examples with --force (in Python, force=True)."
+        )
+    return "classes" in old
 
 
 def check_page(file: Path, photos: int) -> None:
-    def is_page(file: Path) -> bool:
-        with file.open("rb") as stream:
-            return GENERATOR in stream.read(1000)
-
     if file.suffix.lower() not in (".html", ".htm"):
         raise FslkitError(f"A browser would not open {file}. Give a name such as review.html.")
     if photos > MAX_REVIEWED:
         raise FslkitError(f"A page holds {MAX_REVIEWED:,} photos, not {photos:,}. Review a folder at a time.")
-    check_output(file, "a review page", is_page)
 
 
 def check_sorted(folder: Path, pictures: Iterable[Path]) -> None:
     """Copies must not mix with the pictures that they came from."""
-    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise FslkitError(f"Cannot sort into {folder}, since {nearest} is not a writable folder.")
+    check_writable(folder, folder)
     real = folder.resolve()
-    for parent in {picture.parent for picture in pictures}:
+    for parent in {
+        one.parent for picture in pictures for one in (picture, picture.resolve())
+    }:  # of a link, both
         if parent.resolve().is_relative_to(real):
             raise FslkitError(f"{folder} holds pictures of this job. Sort into a folder of its own.")

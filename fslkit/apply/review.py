@@ -15,7 +15,8 @@ from fslkit.apply.thumbnails import remembered_name, thumbnail
 from fslkit.bars import tqdm
 from fslkit.course.lab import UNATTENDED
 from fslkit.data.notes import say
-from fslkit.storage import atomic, digest
+from fslkit.outputs import write_texts
+from fslkit.storage import digest
 
 if TYPE_CHECKING:
     from fslkit.apply.labelling import Labelling, Photo
@@ -57,7 +58,7 @@ class Page(TypedDict):
     broken: list[str]
 
 
-def write_page(labelling: "Labelling", checked: Mapping[str, Any], path: Path) -> None:
+def write_page(labelling: "Labelling", checked: Mapping[str, Any], path: Path, force: bool) -> None:
     support, reader = labelling.examples, labelling.reader
     # Among the photos that are none of the classes, the doubtful ones are those that do lean to a class.
     photos = sorted(labelling.photos, key=lambda photo: (photo.confidence, -photo.probabilities.max()))
@@ -94,8 +95,7 @@ def write_page(labelling: "Labelling", checked: Mapping[str, Any], path: Path) -
         thumbnails=small,
         broken=labelling.broken,
     )
-    with atomic(path) as temporary:
-        temporary.write_text(_html(page), encoding="utf-8")
+    write_texts({path: _html(page)}, path.parent, force)
 
 
 def show_page(path: Path) -> None:

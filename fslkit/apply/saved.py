@@ -2,24 +2,22 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from fslkit.apply.label_sheets import TAKEN_BACK
-from fslkit.apply.outputs import check_saved
+from fslkit.apply.outputs import keeps_answers, read_header
 from fslkit.calibration import Calibration
 from fslkit.data.images import Reader
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, digest
+from fslkit.outputs import writing
 
 FORMAT = 3
 
@@ -47,41 +45,22 @@ class Description:
 
 
 def write(
-    path: Path, description: Description, tensors: dict[str, Tensor], answered: Collection[str]
+    path: Path, description: Description, tensors: dict[str, Tensor], answered: Collection[str], force: bool
 ) -> None:
     """It replaces an answer in the file only for the pictures that were `answered` anew."""
-    check_saved(path)
     # Copies, since safetensors refuses tensors that share their memory, as tied weights do.
     tensors = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
     try:
         header = json.dumps({"format": FORMAT, "checksum": _checksum(tensors), **asdict(description)})
     except TypeError as error:
         raise FslkitError(f"Only labels that are text or plain numbers can be saved: {error}.") from error
-    with FileLock(Path(tempfile.gettempdir(), f"fslkit-{digest(str(path.resolve()))}.lock")):
-        _check_keeps_answers(path, description, answered)
-        with atomic(path) as temporary:
-            temporary.write_bytes(save(tensors, {"fslkit": header}))
-
-
-def _check_keeps_answers(path: Path, new: Description, answered: Collection[str]) -> None:
-    old = _header(path) if path.exists() and path.stat().st_size else {}
-    lost = {
-        key
-        for kind, kept in {"corrections": new.corrections, "checks": new.checks}.items()
-        for key, label in old.get(kind, {}).items()
-        if key not in answered and kept.get(key, TAKEN_BACK) != label
-    }
-    if lost:
-        raise FslkitError(
-            f"{path} holds your answers about {len(lost):,} photos, which this classifier lacks, so it was "
-            "not replaced. To go on from that file, give it in the place of the examples. To start afresh, "
-            "save under another name."
-        )
+    with writing(path, force, partial(keeps_answers, new=vars(description), answered=answered)) as temporary:
+        temporary.write_bytes(save(tensors, {"fslkit": header}))
 
 
 def read(path: Path) -> tuple[Description, dict[str, Tensor]]:
     try:
-        header = _header(path)
+        header = read_header(path)
         newer = header["format"] > FORMAT
         with safe_open(path, "pt") as file:
             names = file.keys()  # cloned, since Windows cannot replace a file that a tensor still maps
@@ -111,11 +90,6 @@ def read(path: Path) -> tuple[Description, dict[str, Tensor]]:
 
 def damaged(path: Path, cause: str) -> FslkitError:
     return FslkitError(f"{path} is damaged: {cause}. Restore it, or fit the classifier and save it again.")
-
-
-def _header(path: Path) -> dict[str, Any]:
-    with safe_open(path, "pt") as file:
-        return json.loads(file.metadata()["fslkit"])
 
 
 def _from_format_1(header: dict[str, Any], examples: int) -> dict[str, Any]:

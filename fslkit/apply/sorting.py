@@ -1,8 +1,10 @@
-"""Copy each photo into its label's folder. Nothing is moved, replaced or removed."""
+"""Copy each photo into its label's folder. Only a copy under an earlier label is ever removed."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from fslkit.apply.outputs import check_sorted
 from fslkit.apply.shelves import content_key
 from fslkit.apply.spreadsheet import loose
 from fslkit.data.walking import CLUTTER, plain
-from fslkit.errors import FslkitError
+from fslkit.outputs import check_outputs, checksum, listing
 from fslkit.storage import digest, scratch_folder
 
 UNREAD = "not labelled"  # the folder of the photos that could not be read
@@ -32,11 +34,12 @@ def folder_names(labels: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def sort_photos(photos: Sequence[tuple[Path, str]], folder: Path) -> list[Path]:
+def sort_photos(photos: Sequence[tuple[Path, str]], folder: Path, force: bool = False) -> list[Path]:
     """From each photo and the name of its subfolder. Returns where each is. A copy that is there counts."""
     check_sorted(folder, [photo for photo, _ in photos])
     copies, keys = _earlier_copies(photos, folder)
-    _check_no_stale_copy(photos, copies, keys)
+    stale = _stale_copies(photos, copies, keys)
+    check_outputs(stale, force, folder)
     there: dict[tuple[str, str, str], list[Path]] = {}
     for copy, key in sorted(copies.items(), key=lambda item: (len(item[0].name), item[0].name), reverse=True):
         there.setdefault((loose(copy.parent.name), _unnumbered(copy), key), []).append(copy)
@@ -52,6 +55,14 @@ def sort_photos(photos: Sequence[tuple[Path, str]], folder: Path) -> list[Path]:
             places[photo] = next(target for target in names if loose(str(target)) not in taken)
             taken.add(loose(str(places[photo])))
             _copy(photo, places[photo], scratch)
+    ours = {place.relative_to(folder).as_posix(): checksum(place) for place in places.values()}
+    with listing(folder) as listed:
+        listed |= ours
+        for file in stale:
+            file.unlink()
+            listed.pop(file.relative_to(folder).as_posix(), None)
+            with suppress(OSError):  # it holds other files
+                file.parent.rmdir()
     return [places[photo] for photo, _ in photos]
 
 
@@ -67,7 +78,8 @@ def _unnumbered(file: Path) -> str:
 
 
 def _copy(photo: Path, target: Path, scratch: Path) -> None:
-    copy = Path(shutil.copy2(photo, scratch / "copy"))  # so that a kill leaves no half of a photo
+    copy = Path(shutil.copyfile(photo, scratch / "copy"))  # so that a kill leaves no half of a photo
+    os.utime(copy, ns=(photo.stat().st_atime_ns, photo.stat().st_mtime_ns))
     target.parent.mkdir(exist_ok=True)
     target.touch(exist_ok=False)
     copy.replace(target)
@@ -82,18 +94,15 @@ def _earlier_copies(photos: Sequence[tuple[Path, str]], folder: Path) -> tuple[K
     return {file: content_key(file) for file, size in files.items() if size in sizes}, keys
 
 
-def _check_no_stale_copy(photos: Sequence[tuple[Path, str]], copies: Keys, keys: Keys) -> None:
-    """After a correction, an earlier sort's copy would leave one photo under two labels."""
+def _stale_copies(photos: Sequence[tuple[Path, str]], copies: Keys, keys: Keys) -> list[Path]:
+    """Those under another label than their photo has now."""
     homes: dict[str, set[str]] = {}
     for photo, name in photos:
         if photo in keys and photo.stat().st_size:
             homes.setdefault(keys[photo], set()).add(loose(name))
-    for file, key in copies.items():
-        if key in homes and loose(file.parent.name) not in homes[key]:
-            raise FslkitError(
-                f"{file} has another label now, and sorting removes nothing. "
-                "So that no photo lies under two labels, none was copied. Sort into a new folder."
-            )
+    return [
+        file for file, key in copies.items() if key in homes and loose(file.parent.name) not in homes[key]
+    ]
 
 
 def _shortened(name: str) -> str:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from fslkit.cli import options
-from fslkit.cli.reports import check_reports, write_reports
+from fslkit.cli.reports import Reports
 from fslkit.errors import FslkitError, check_count, check_name
 from fslkit.models.catalogue import MODELS, run_folder
+from fslkit.outputs import check_apart, check_outputs
 
 Table = Annotated[Path | None, Option(metavar="FILE.md|.tex", help="Write the tables here.")]
 Figure = Annotated[Path | None, Option(metavar="FILE.png|.pdf|.svg", help="Draw the accuracies here.")]
@@ -36,6 +37,7 @@ def compare(
     bands: options.Bands = "",
     limits: options.Range = "",
     framing: options.Framing = "",
+    force: options.Force = False,
 ) -> None:
     """Train methods with several seeds, test them on the same episodes, and pair each with the first."""
     check_name("split", split, ["train", "val", "test"])
@@ -43,17 +45,13 @@ def compare(
     entrants = [_entrant(words) for words in models]
     options.import_files(imports)
     options.check_models([name for name, _ in entrants if name not in MODELS])
-    _check_outputs(table, figure, json)
+    names, own_settings = zip(*entrants)
+    reports = Reports(table, figure, json, force)
+    reports.check(options.inputs(dataset, names, imports, [settings, *own_settings]))
     from fslkit import compare
 
     test = {"split": split, "test_way": way, "test_query": query, "test_episodes": episodes}
-    _report(
-        compare(entrants, load(), seed or [0, 1, 2], shot or [1, 5], **test | settings),
-        table,
-        figure,
-        json,
-        copy,
-    )
+    reports.write(compare(entrants, load(), seed or [0, 1, 2], shot or [1, 5], **test | settings), copy)
 
 
 def ablate(
@@ -70,16 +68,18 @@ def ablate(
     json: options.Json = None,
     copy: options.Copy = "",
     changes: options.Changes = None,
+    force: options.Force = False,
 ) -> None:
     """Compare the variants of a paper's ablation. Repeat the command to go on after an interruption."""
     from fslkit.analysis.grids import grid_variants
 
     settings, load = options.settings(changes), options.dataset(dataset, profile)
     variants = grid_variants(grid, variant or (), settings)
-    _check_outputs(table, figure, json)
+    reports = Reports(table, figure, json, force)
+    reports.check(options.inputs(dataset, changes=[settings]))
     from fslkit import compare
 
-    _report(compare(variants, load(), seed or [0], shot or [1, 5], **settings), table, figure, json, copy)
+    reports.write(compare(variants, load(), seed or [0], shot or [1, 5], **settings), copy)
 
 
 def background(
@@ -91,6 +91,7 @@ def background(
     episodes: Annotated[int, Option(help="Each has five query pictures.")] = 40,
     split: options.Split = "test",
     json: options.Json = None,
+    force: options.Force = False,
 ) -> None:
     """Measure how much of each saliency map lies on the object, and what shuffling a model's gates costs."""
     check_name("split", split, ["train", "val", "test"])
@@ -98,18 +99,18 @@ def background(
     load = options.dataset(dataset, profile)
     if missing := [run for run in runs if not run_folder(run).is_dir()]:
         raise FslkitError(f"{missing[0]} is not a folder. Give a folder made by `fslkit train`.")
+    check_apart([json], options.inputs(dataset, runs))
+    check_outputs([json], force)
     from fslkit import load_run
-    from fslkit.analysis.background import background_records, read_background, share_table
-    from fslkit.storage import check_output, write_json
+    from fslkit.analysis.background import background_records, share_table
+    from fslkit.results import write_records
 
-    if json is not None:
-        check_output(json, "a record of `fslkit background`", lambda file: bool(read_background(file)))
     images, loaded = getattr(load(), split), [load_run(run) for run in runs]
     if len({run.model.name for run in loaded}) < len(loaded):
         raise FslkitError("The table has a row for each model. Measure two runs of one model separately.")
     records = [record for run in loaded for record in background_records(run, images, episodes)]
     if json is not None:
-        write_json(json, records)
+        write_records(json, records, force)
     print(f"Mass on the object (%): {images.caption}\n{share_table(records).round(1).to_string()}")
 
 
@@ -120,19 +121,3 @@ def _entrant(words: str) -> tuple[str, dict[str, Any]]:
         name, _, change = name.rpartition(" ")
         changes.insert(0, change)
     return name.strip(), options.settings(changes, also=("transduction",))
-
-
-def _check_outputs(table: Path | None, figure: Path | None, json: Path | None) -> None:
-    if json is not None and json in (table, figure):
-        raise FslkitError(f"{json} is given for two outputs. Give each its own file.")
-    check_reports(table, figure)
-    options.check_json(json)
-
-
-def _report(comparison: Any, table: Path | None, figure: Path | None, json: Path | None, copy: str) -> None:
-    from fslkit.results import write_results
-
-    print(comparison)
-    if json is not None:
-        write_results(json, [result.named(result.facts["label"], copy) for result in comparison.results])
-    write_reports(comparison, table, figure)

@@ -19,31 +19,35 @@ def run(
     dataset: options.Dataset = "auto",
     profile: options.Profile = "quick",
     out: Annotated[Path, Option(help="Where the figures and executed notebooks go.")] = Path("out"),
+    force: options.Force = False,
 ) -> None:
     """Run the lessons, all by default, and write their figures. -p sets a notebook parameter."""
     from fslkit.course.runner import run_notebooks
 
-    names, parameters, rest = [], {"dataset": dataset, "profile": profile}, list(words or [])
+    names, given, rest = [], dict[str, str](), list(words or [])
     while rest:  # Typer has no repeatable option of two values
         word = rest.pop(0)
         if word == "-p" and len(rest) >= 2:
-            parameters[rest[0]], rest = rest[1], rest[2:]
+            name, value, *rest = rest
+            if given.setdefault(name, value) != value:
+                raise FslkitError(f"{name} is set to {given[name]} and to {value}. Keep one.")
         elif word.startswith("-"):
             raise FslkitError(f"Cannot use {word} here. Parameters are set with -p NAME VALUE: see --help.")
         else:
             names.append(word)
-    run_notebooks(names, parameters, out)
+    run_notebooks(names, {"dataset": dataset, "profile": profile} | given, out, force)
 
 
 def notebooks(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the copies go.")],
     repo: Repo = "",
     student: Annotated[bool, Option("--student", help="Without solutions, answers and outputs.")] = False,
+    force: options.Force = False,
 ) -> None:
     """Copy the lessons out of the package, with the manual."""
     from fslkit.course.handout import copy_lessons
 
-    print(f"Copied {copy_lessons(folder, repo, student)} lessons to {folder}.")
+    print(f"Copied {copy_lessons(folder, repo, student, force)} lessons to {folder}.")
 
 
 def lab(
@@ -59,12 +63,14 @@ def lab(
 
 
 def assignments(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the copies go.")], repo: Repo = ""
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the copies go.")],
+    repo: Repo = "",
+    force: options.Force = False,
 ) -> None:
     """Write the students' copies of the assignments, with the manual."""
     from fslkit.course.assignments import copy_assignments
 
-    print(f"Copied {copy_assignments(folder, repo)} assignments to {folder}.")
+    print(f"Copied {copy_assignments(folder, repo, force)} assignments to {folder}.")
 
 
 def grade(
@@ -73,11 +79,12 @@ def grade(
         Argument(exists=True, help="A folder or a zip, with a folder, zip or notebook for each student."),
     ],
     csv: Annotated[Path, Option(help="The table of marks.")] = Path("marks.csv"),
+    force: options.Force = False,
 ) -> None:
     """Mark the assignments. This runs the students' code, with your rights."""
     from fslkit.course.marking.table import grade
 
-    marks = grade(submissions, csv.expanduser())
+    marks = grade(submissions, csv.expanduser(), force)
     print(marks.drop(columns=["note", "file"]).to_string(index=False, na_rep="-"))
     for row in marks[marks.note != ""].itertuples():
         print(f"{row.student}, {row.assignment}: {row.note}")

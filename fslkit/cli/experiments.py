@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from fslkit.cli import options
 from fslkit.errors import FslkitError, check_name
+from fslkit.outputs import check_apart, check_outputs
 
 
 def train(
@@ -22,13 +23,14 @@ def train(
     bands: options.Bands = "",
     limits: options.Range = "",
     framing: options.Framing = "",
+    force: options.Force = False,
 ) -> None:
     """Train a model. Repeat the command to resume an interrupted run."""
     settings, load = options.settings(changes), options.dataset(dataset, profile, bands, limits, framing)
     options.check_method(model, imports)
     from fslkit import train
 
-    result = train(model, load(), seed=seed, out=out, workers=workers, **settings)
+    result = train(model, load(), seed=seed, out=out, workers=workers, force=force, **settings)
     print(f"{result}\nSaved in {result.folder}")
 
 
@@ -51,12 +53,14 @@ def evaluate(
     bands: options.Bands = "",
     limits: options.Range = "",
     framing: options.Framing = "",
+    force: options.Force = False,
 ) -> None:
     """Score models on the same episodes, with 95% intervals and paired differences."""
     check_name("split", split, ["train", "val", "test"])
     settings, load = options.settings(changes), options.dataset(dataset, profile, bands, limits, framing)
     options.check_models(models, imports)
-    options.check_json(json)
+    check_apart([json], options.inputs(dataset, models, imports, [settings]))
+    check_outputs([json], force)
     from fslkit import evaluate, paired
     from fslkit.analysis.variants import as_variants, share_out
     from fslkit.data.episodes import check_episode
@@ -85,7 +89,7 @@ def evaluate(
             print(f"  {label} minus {labels[0]}: {paired(result, row[0])}")
         results += row
     if json is not None:
-        write_results(json, results)
+        write_results(json, results, force)
 
 
 def reproduce(
@@ -95,20 +99,21 @@ def reproduce(
     seed: int = 0,
     workers: options.Workers = None,
     changes: options.Changes = None,
+    force: options.Force = False,
 ) -> None:
     """Rerun a published cell: train with the paper's recipe, then test at 1 and 5 shots. It resumes."""
     load, records = options.dataset(dataset, "paper"), out.expanduser() / "results.json"
     options.check_method(model)
-    options.check_json(records)
+    check_outputs([records], force)
     from accelerate import PartialState
 
     from fslkit.data.episodes import check_episode
 
     test = load().test
     check_episode(test, 5, 5, test.query)  # now, and not after hours of training
-    train(model, dataset, "paper", seed, out, workers, changes)
+    train(model, dataset, "paper", seed, out, workers, changes, force=force)
     if PartialState().is_main_process:
-        evaluate([str(out.expanduser().absolute())], dataset, json=records)
+        evaluate([str(out.expanduser().absolute())], dataset, json=records, force=force)
 
 
 def outstanding(
@@ -117,6 +122,7 @@ def outstanding(
     ] = None,
     dataset: Annotated[list[str] | None, Option(help="Only this dataset's cells. Repeat for more.")] = None,
     workers: options.Workers = None,
+    force: options.Force = False,
 ) -> None:
     """`reproduce` each published cell that is still open, the most telling first. It resumes."""
     from fslkit.analysis import ledger
@@ -131,7 +137,9 @@ def outstanding(
         if out is None or (out.expanduser() / cell.name / "results.json").exists():
             continue
         try:
-            reproduce(cell.model, cell.dataset, out / cell.name, 0, workers, [f"backbone={cell.backbone}"])
+            reproduce(
+                cell.model, cell.dataset, out / cell.name, 0, workers, [f"backbone={cell.backbone}"], force
+            )
         except FslkitError as error:  # such as a dataset that must be fetched by hand
             print(f"Passed over: {error}")
             failed.append(cell.name)

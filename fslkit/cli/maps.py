@@ -30,6 +30,7 @@ def map_scene(
     bands: options.Bands = "",
     limits: options.Range = "",
     changes: options.Changes = None,
+    force: options.Force = False,
 ) -> None:
     """Map a scene's land cover from a few labelled points or polygons."""
     settings, reading = options.settings(changes), options.reading(bands, limits)
@@ -45,7 +46,7 @@ def map_scene(
         "encoding": encoding,
         "nodata": nodata,
     }
-    _report(job.map_scene(scene, examples, out, detail=detail, **(given | reading | settings)))
+    _report(job.map_scene(scene, examples, out, detail=detail, force=force, **(given | reading | settings)))
 
 
 def _report(result: "SceneMap") -> None:

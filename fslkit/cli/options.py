@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +12,7 @@ from typer import Option
 from fslkit.errors import FslkitError, check_name
 from fslkit.models.catalogue import check_trains, method_in, run_folder
 from fslkit.profiles import get_profile
+from fslkit.storage import data_dir
 
 if TYPE_CHECKING:
     from fslkit.data import datasets
@@ -20,6 +21,9 @@ Dataset = Annotated[str, Option(help="auto, airfields, glyphs, a benchmark, or a
 Profile = Annotated[str, Option(help="smoke, quick or paper.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Json = Annotated[Path | None, Option(help="Write the result records here.", dir_okay=False)]
+Force = Annotated[
+    bool, Option("--force", help="Replace outputs that were edited, or are not fslkit's. Never an input.")
+]
 Workers = Annotated[int | None, Option(help="Processes that load images. [default: the spare cores]")]
 Query = Annotated[int | None, Option(help="Queries a class. [default: the dataset's]")]
 Split = Annotated[str, Option(help="test, or val for choosing settings.")]
@@ -35,19 +39,20 @@ Bands = Annotated[str, Option(metavar="R,G,B", help="Which bands of a multi-band
 Range = Annotated[
     str, Option("--range", metavar="LOW,HIGH", help="Black and white in 16-bit or float files.")
 ]
-OWN_OPTIONS = "name data models seed seeds shots split out workers pretrained transduction".split()  # noqa: SIM905
+OWN_OPTIONS = "name data models seed seeds shots split out workers pretrained transduction force".split()  # noqa: SIM905
 
 
 def settings(items: list[str] | None, also: Sequence[str] = ()) -> dict[str, Any]:
     """KEY=VALUE words. `also` are names that count as settings here, though commands have such options."""
-    pairs = {}
+    pairs: dict[str, Any] = {}
     for item in items or []:
         key, equals, value = item.partition("=")
         if not equals:
             raise FslkitError(f"--set takes KEY=VALUE, not {item!r}.")
         if key in OWN_OPTIONS and key not in also:
             raise FslkitError(f"{key} is not a setting. See --help for the command's own options.")
-        pairs[key] = value
+        if pairs.setdefault(key, value) != value:
+            raise FslkitError(f"{key} is set to {pairs[key]} and to {value}. Keep one.")
     return pairs
 
 
@@ -117,8 +122,16 @@ def check_models(names: Iterable[str], imports: Sequence[Path] | None = None) ->
             raise FslkitError(f"{name} has no run.json. Give a folder made by `fslkit train`.")
 
 
-def check_json(path: Path | None) -> None:
-    if path is not None:
-        from fslkit.results import check_results_file
-
-        check_results_file(path)
+def inputs(
+    dataset: str = "",
+    models: Iterable[str | Path] = (),
+    imports: Sequence[Path] | None = None,
+    changes: Iterable[Mapping[str, Any]] = (),
+) -> list[Path]:
+    """The files and folders that these options may name, for `check_apart`."""
+    folders = [Path(dataset), data_dir() / dataset] if dataset else []
+    runs = [run_folder(name) / file for name in models for file in ("run.json", "weights.safetensors")]
+    weights = [
+        Path(value) for one in changes for key, value in one.items() if key.endswith("weights") and value
+    ]
+    return [*folders, *runs, *weights, *(imports or [])]

@@ -57,6 +57,7 @@ def classify(
     bands: options.Bands = "",
     limits: options.Range = "",
     imports: options.Imports = None,
+    force: options.Force = False,
 ) -> None:
     """Label pictures from a few examples of each class, and review, correct, check and sort them."""
     from fslkit.apply.job import find_job
@@ -69,7 +70,8 @@ def classify(
     output = sys.stdout  # if the table goes there, it goes alone
     with redirect_stdout(sys.stderr if queries and not table else output):
         files = support, queries or [], corrections or [], check, table, save, review, sort_into
-        job = find_job(*files, Columns(path, label))
+        model_files = options.inputs("", [model or MODEL], imports, [settings])
+        job = find_job(*files, Columns(path, label), model_files, force)
         options.check_models([model or MODEL], imports)  # last, since a file to import may load torch
 
         from fslkit.apply.classifier import Classifier  # only now, since torch takes seconds to load
@@ -97,7 +99,7 @@ def classify(
         if job.checked is not None:
             classifier.add_checks(job.checked)
         if job.save:
-            classifier.save(job.save)
+            classifier.save(job.save, force=job.force_save)
             print(f"Saved the classifier as {job.save}. Give that file in the place of the examples.")
         if job.photos:
             _label(classifier, job, output)
@@ -109,7 +111,7 @@ def _label(classifier: "Classifier", job: "Job", output: TextIO) -> None:
 
     labelling = classifier.label(job.photos)
     if job.table:
-        labelling.to_csv(job.table)
+        labelling.to_csv(job.table, force=job.force)
     else:  # the stream makes the system's line end of "\n"
         write_table((photo[:3] for photo in labelling.photos), output, "\n")
     print(f"\n{classes_report(classifier, labelling.counts)}")
@@ -118,12 +120,11 @@ def _label(classifier: "Classifier", job: "Job", output: TextIO) -> None:
     if job.table:
         print(f"Wrote {len(labelling.photos)} rows to {job.table}.")
     if job.review:
-        labelling.review(job.review)
+        labelling.review(job.review, force=job.force)
         print(f"Wrote {job.review}. Open it in a browser to correct and check the labels.")
     if job.sort_into:
-        print(
-            f"{job.sort_into} has a copy of {len(set(labelling.sort_into(job.sort_into)))} photos, by label."
-        )
+        copies = labelling.sort_into(job.sort_into, force=job.force)
+        print(f"{job.sort_into} has a copy of {len(set(copies))} photos, by label.")
     if broken := labelling.broken:
         raise FslkitError("\n".join([f"{len(broken)} of {len(job.photos)} queries have no label.", *broken]))
 

@@ -1,58 +1,47 @@
-"""The table and figure files of `compare`. Each is marked, so that only such a file is ever replaced."""
+"""The files that `compare` and `ablate` write."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from fslkit.errors import check_name
-from fslkit.storage import atomic, check_output, digest
+from fslkit.outputs import check_apart, check_outputs, write_texts, writing
 
 if TYPE_CHECKING:
     from fslkit.analysis.comparison import Comparison
 
-MARK = "Written by fslkit compare"
-COMMENT = {".md": "<!-- {} -->", ".tex": "% {}"}
-FIGURES = {
-    ".png": b"\x89PNG",
-    ".svg": b"<?xml",
-    ".pdf": b"%PDF-1.4\n%\xac\xdc \xab\xba",
-}  # as Matplotlib starts them
 
+class Reports(NamedTuple):
+    table: Path | None
+    figure: Path | None
+    records: Path | None
+    force: bool
 
-def check_reports(table: Path | None, figure: Path | None) -> None:
-    if table:
-        check_name("--table ending", table.suffix.lower(), COMMENT)
-        check_output(table, "an unedited table from `fslkit compare`", _is_our_table)
-    if figure:
-        check_name("--figure ending", figure.suffix.lower(), FIGURES)
-        check_output(figure, "a figure from `fslkit compare`", _is_our_figure)
+    def check(self, inputs: Iterable[Path]) -> None:
+        if self.table:
+            check_name("--table ending", self.table.suffix.lower(), [".md", ".tex"])
+        if self.figure:
+            check_name("--figure ending", self.figure.suffix.lower(), [".png", ".svg", ".pdf"])
+        files = [self.table, self.figure, self.records]
+        check_apart(files, inputs)
+        check_outputs(files, self.force)
 
+    def write(self, comparison: "Comparison", copy: str) -> None:
+        from fslkit.results import write_results
 
-def write_reports(comparison: "Comparison", table: Path | None, figure: Path | None) -> None:
-    check_reports(table, figure)
-    if table:
-        body = comparison.markdown() if table.suffix.lower() == ".md" else comparison.latex()
-        with atomic(table) as temporary:
-            temporary.write_text(f"{_first_line(table, body)}\n{body}\n", encoding="utf-8")
-    if figure:
-        import matplotlib
+        print(comparison)
+        if self.records:
+            results = [result.named(result.facts["label"], copy) for result in comparison.results]
+            write_results(self.records, results, self.force)
+        if self.table:
+            text = comparison.markdown() if self.table.suffix.lower() == ".md" else comparison.latex()
+            write_texts({self.table: f"{text}\n"}, self.table.parent, self.force)
+        if self.figure:
+            import matplotlib
 
-        matplotlib.use("agg")
-        from fslkit.viz.style import use_style
+            matplotlib.use("agg")
+            from fslkit.viz.style import use_style
 
-        use_style()
-        with atomic(figure) as temporary:
-            comparison.figure().savefig(temporary, bbox_inches="tight", metadata={"Creator": MARK})
-
-
-def _first_line(table: Path, body: str) -> str:
-    return COMMENT[table.suffix.lower()].format(f"{MARK}, {digest(body.strip())}")
-
-
-def _is_our_table(table: Path) -> bool:
-    first, _, body = table.read_text(encoding="utf-8").partition("\n")
-    return first == _first_line(table, body)
-
-
-def _is_our_figure(figure: Path) -> bool:
-    content = figure.read_bytes()
-    return content.startswith(FIGURES[figure.suffix.lower()]) and MARK.encode() in content
+            use_style()
+            with writing(self.figure, self.force) as temporary:
+                comparison.figure().savefig(temporary, bbox_inches="tight")

@@ -18,11 +18,11 @@ def assignments() -> list[Path]:
     return sorted(shipped("notebooks").glob("A[0-9]*.ipynb"))
 
 
-def copy_assignments(folder: Path, repo: str = "") -> int:
-    """Without solutions and hidden tests. A notebook there that has been edited or run is never replaced."""
+def copy_assignments(folder: Path, repo: str = "", force: bool = False) -> int:
+    """Without solutions and hidden tests."""
     source = pip_source(repo)
     copies = _released(assignments())
-    write_copies(copies, folder.expanduser(), source)
+    write_copies(copies, folder.expanduser(), source, force)
     return len(copies)
 
 

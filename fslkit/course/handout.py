@@ -10,15 +10,15 @@ import nbformat
 from fslkit.course.links import relinked
 from fslkit.course.manual import Manual
 from fslkit.course.notebook import NotebookNode, has_tag, lessons, read_notebook
-from fslkit.course.seals import check_notebook_output, seal_notebook
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic
+from fslkit.outputs import check_apart, write_texts
+from fslkit.storage import shipped
 
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]({})\n\n"
 
 
-def copy_lessons(folder: Path, repo: str = "", student: bool = False) -> int:
-    """Returns how many were copied. A notebook there that has been edited or run is never replaced."""
+def copy_lessons(folder: Path, repo: str = "", student: bool = False, force: bool = False) -> int:
+    """Returns how many were copied."""
     folder, source = folder.expanduser(), pip_source(repo)
     github = re.fullmatch(r"git\+https://github\.com/([^/]+/[^/@]+?)(?:\.git)?/?(?:@(.+))?", source)
     inside = "notebooks" if folder.is_absolute() or ".." in folder.parts else folder.as_posix()
@@ -31,21 +31,18 @@ def copy_lessons(folder: Path, repo: str = "", student: bool = False) -> int:
             where = quote(f"{github[1]}/blob/{github[2] or 'HEAD'}/{Path(inside, name).as_posix()}")
             badge = BADGE.format(f"https://colab.research.google.com/github/{where}")
             notebook.cells[0].source = badge + notebook.cells[0].source
-    write_copies(notebooks, folder, source)
+    write_copies(notebooks, folder, source, force)
     return len(notebooks)
 
 
-def write_copies(notebooks: dict[str, NotebookNode], folder: Path, source: str) -> None:
-    """Each under its file name, sealed, beside the manual. Every target is checked before any is written."""
-    for name, notebook in notebooks.items():
-        check_notebook_output(folder / name, "notebooks", notebook)
-    manual = Manual()
+def write_copies(notebooks: dict[str, NotebookNode], folder: Path, source: str, force: bool) -> None:
+    """Each under its file name, beside the manual."""
+    check_apart([folder / name for name in notebooks], shipped("notebooks").glob("*.ipynb"))
+    manual, texts = Manual(), {}
     for name, notebook in notebooks.items():
         _fit_to_folder(notebook, source, manual)
-        seal_notebook(notebook, "notebooks")
-        with atomic(folder / name) as temporary:
-            nbformat.write(notebook, temporary)
-    manual.write(folder)
+        texts[name] = nbformat.writes(notebook) + "\n"
+    write_texts({folder / name: text for name, text in (texts | manual.files).items()}, folder, force)
 
 
 def _fit_to_folder(notebook: NotebookNode, source: str, manual: Manual) -> None:

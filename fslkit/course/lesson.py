@@ -17,10 +17,10 @@ from IPython.display import Image, display
 from matplotlib.figure import Figure
 
 from fslkit.course.lab import UNATTENDED
-from fslkit.course.seals import save_figure
 from fslkit.data.datasets import Dataset, choose_dataset, load_dataset
 from fslkit.data.imageset import ImageSet
 from fslkit.models.catalogue import shipped_runs
+from fslkit.outputs import writing
 from fslkit.results import Result, read_results
 from fslkit.runs import Run, load_run
 from fslkit.storage import shipped
@@ -74,14 +74,13 @@ class Lesson:
             return load_run(name)
         return train(model, self.data, seed=seed, keep="trained")
 
-    def show(self, figure: Figure, name: str, source: ImageSet | str = "") -> None:
+    def show(self, figure: Figure, name: str, source: ImageSet | str = "", *, force: bool = False) -> None:
         """Display a figure with its dataset, split and profile below it, and save it if `out` is set."""
         caption = source if isinstance(source, str) else source.caption
         figure.text(1, 0, caption, ha="right", va="top", size=8, color="0.35")
         if self.folder:
-            png = io.BytesIO()
-            figure.savefig(png, format="png", bbox_inches="tight", pil_kwargs={"compress_level": 0})
-            save_figure(png, self.folder / f"{name}.png")
+            with writing(self.folder / f"{name}.png", force) as temporary:
+                figure.savefig(temporary, bbox_inches="tight")
         _display(figure, f"{name.replace('_', ' ')}. {caption}".strip())
 
     def explore(self, draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:

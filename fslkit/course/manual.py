@@ -1,12 +1,11 @@
 """The manual, and the source files that it and the lessons link to, beside copies of the lessons."""
 
-import json
 from pathlib import Path
 
 from fslkit.course.links import relinked
-from fslkit.storage import atomic, digest, shipped, write_json
+from fslkit.storage import shipped
 
-FOLDER, WRITTEN = "manual", ".written.json"
+FOLDER = "manual"
 
 
 class Manual:
@@ -28,17 +27,3 @@ class Manual:
             self.files[copy] = (Path(__file__).parents[1] / name).read_text(encoding="utf-8")
             return copy
         return None
-
-    def write(self, folder: Path) -> None:
-        """A file is replaced only if it is still as this wrote it, so a reader's own notes are kept."""
-        notes = folder / FOLDER / WRITTEN
-        written = json.loads(notes.read_bytes()) if notes.exists() else {}
-        for name, text in self.files.items():
-            file = folder / name
-            if file.exists() and digest(file.read_text("utf-8", "replace")) != written.get(name):
-                print(f"Kept {file}, which has been edited.")
-                continue
-            with atomic(file) as temporary:
-                temporary.write_text(text, encoding="utf-8")
-            written[name] = digest(text)
-        write_json(notes, written)

@@ -1,21 +1,22 @@
 """Run notebooks: check every input and every target, and only then start."""
 
-import ast
 import json
+import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons, parse, read_notebook
+from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons, read_notebook
 from fslkit.course.parameters import Parameter, read_parameters
-from fslkit.course.seals import check_figure_output, check_notebook_output, seal_notebook
 from fslkit.data.names import check_dataset
 from fslkit.errors import LAST_SEED, FslkitError, check_name
+from fslkit.outputs import FORCED, check_apart, check_outputs, writing, written
 from fslkit.profiles import get_profile
-from fslkit.storage import atomic, shipped
+from fslkit.storage import shipped
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters, and they are text
 # What the lessons' other parameters can be. A user's own notebook may mean something else by these names.
@@ -25,7 +26,7 @@ RANGES = {
     "fine_tune": range(10**7),
     "bands": range(1, 2**16),
 }
-FOLDERS = ("support", "queries", "records")
+PATHS = ("support", "queries", "records")
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,17 @@ class Job:
     target: Path
 
 
-def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path) -> None:
+def run_notebooks(
+    names: Sequence[str], parameters: Mapping[str, str], out: Path, force: bool = False
+) -> None:
     """Run each notebook, or every lesson, into `out`. One that fails does not stop the rest."""
     out = out.expanduser()
     paths = {path.resolve(): path for path in [find_notebook(name) for name in names] or lessons()}
     get_profile(parameters["profile"])
     check_dataset(parameters["dataset"])
     jobs = _plan(list(paths.values()), {"out": str(out.resolve()), **parameters}, out)
-    _check_targets(jobs)
+    check_apart([job.target for job in jobs], [*paths, *lessons()])
+    check_outputs([file for job in jobs for file in (job.target, *_lesson_files(job))], force)
     # A download or a faulty folder is met once, here. `auto` is for each lesson to decide.
     if parameters["dataset"] != "auto" and any("dataset" in job.values for job in jobs):
         from fslkit.data.datasets import load_dataset
@@ -57,7 +61,7 @@ def run_notebooks(names: Sequence[str], parameters: Mapping[str, str], out: Path
         if not any(has_tag(cell, "parameters") for cell in job.notebook.cells):
             print("  It has no cell tagged `parameters`, so it runs as it is, with nothing set.", flush=True)
         started = time.monotonic()
-        if failure := _run(job):
+        if failure := _run(job, force):
             failures.append(failure)
         else:
             print(f"  done in {time.monotonic() - started:.0f} s", flush=True)
@@ -103,8 +107,8 @@ def _plan(paths: list[Path], given: dict[str, str], out: Path) -> list[Job]:
 
 def _check_lesson_values(values: dict[str, Any]) -> None:
     for name, value in values.items():
-        if name in FOLDERS and value and not Path(value).expanduser().is_dir():
-            raise FslkitError(f"{name} must be a folder, and there is none at {value}.")
+        if name in PATHS and value and not Path(value).expanduser().exists():
+            raise FslkitError(f"{name} must be a folder or a file, and there is none at {value}.")
         if allowed := RANGES.get(name):
             for number in value if isinstance(value, list) else [value]:
                 if type(number) is not int or number not in allowed:
@@ -112,47 +116,16 @@ def _check_lesson_values(values: dict[str, Any]) -> None:
                     raise FslkitError(f"{name} takes whole numbers {limits}, not {number!r}.")
 
 
-def _check_targets(jobs: list[Job]) -> None:
-    taken: dict[str, Path] = {}
-    for job in jobs:
-        other = taken.setdefault(job.target.name.casefold(), job.source)  # Windows and macOS ignore case
-        if other != job.source:
-            raise FslkitError(f"{other} and {job.source} would both be written to {job.target}. Rename one.")
-        if job.target.exists() and any(job.target.samefile(one.source) for one in jobs):
-            raise FslkitError(
-                f"Writing to {job.target.parent} would overwrite {job.target.name} itself. "
-                "Choose another --out."
-            )
-        check_notebook_output(job.target, "run", job.notebook)
-        for figure in _figures(job):
-            check_figure_output(figure)
-
-
-def _figures(job: Job) -> Iterator[Path]:
-    """Where `Lesson(FOLDER, ...)` and `show(figure, NAME)` will write, as far as the code tells."""
-    calls = []
-    for cell in job.notebook.cells:
-        with suppress(SyntaxError):  # the kernel will say so, if it is one
-            tree = ast.walk(parse(cell)) if cell.cell_type == "code" else []
-            calls += [node for node in tree if isinstance(node, ast.Call)]
-
-    def patterns(function: str, position: int) -> list[str]:
-        ours = [call for call in calls if ast.unparse(call.func).split(".")[-1] == function]
-        return [_pattern(call.args[position]) for call in ours if len(call.args) > position]
-
-    for folder in patterns("Lesson", 0) if job.values.get("out") else []:
-        for name in patterns("show", 1):
-            if "*" in folder + name:
-                yield from Path(job.values["out"]).glob(f"{folder}/{name}.png")
-            else:
-                yield Path(job.values["out"], folder, f"{name}.png")
-
-
-def _pattern(name: ast.expr) -> str:
-    """The text of a string, with * for each part that is computed."""
-    if isinstance(name, ast.JoinedStr):
-        return "".join(map(_pattern, name.values)).replace("**", "*")
-    return str(name.value) if isinstance(name, ast.Constant) else "*"
+def _lesson_files(job: Job) -> Iterator[Path]:
+    """What the lesson wrote before, and the figures whose names its code has in quotes, up to any `{`."""
+    code = "\n".join(cell.source for cell in job.notebook.cells if cell.cell_type == "code")
+    starts = tuple(re.findall(r'"(\w+){', code))
+    for name in re.findall(r'Lesson\(\s*"(\w+)"', code) if job.values.get("out") else []:
+        folder = Path(job.values["out"], name)
+        yield from (folder / file for file in written(folder))
+        yield from (
+            png for png in folder.glob("*.png") if f'"{png.stem}"' in code or png.stem.startswith(starts)
+        )
 
 
 def _expected_time() -> str:
@@ -161,14 +134,14 @@ def _expected_time() -> str:
     return f"From an empty cache, the lessons took up to {minutes:.0f} minutes on our two CPU cores."
 
 
-def _run(job: Job) -> str | None:
-    """Returns what went wrong, if anything did. The target appears whole and sealed, or not at all."""
+def _run(job: Job, force: bool) -> str | None:
+    """Returns what went wrong, if anything did. The target appears whole, or not at all."""
     import nbformat
 
     from fslkit.course.kernel import execute
 
     try:
-        with atomic(job.target) as temporary:
+        with writing(job.target, force) as temporary, patch.dict(os.environ, {FORCED: "1"} if force else {}):
             nbformat.write(_with_values(job), temporary)
             failure = execute(temporary)
             executed = read_notebook(temporary)
@@ -176,9 +149,7 @@ def _run(job: Job) -> str | None:
             executed.metadata.papermill.update(
                 input_path=str(job.source), output_path=str(job.target), parameters=recorded
             )
-            seal_notebook(executed, "run")
             nbformat.write(executed, temporary)
-            check_notebook_output(job.target, "run", job.notebook)  # it may have been edited meanwhile
     except FslkitError as error:
         return str(error)
     return failure

@@ -42,7 +42,7 @@ MODELS = {
     "matchingnet": Entry("matchingnet.MatchingNet", {"backbone": "conv4"}),
     "protonet": Entry("protonet.ProtoNet", {"backbone": "conv4"}),
     "maml": Entry("maml.MAML", {"backbone": "conv4"}, recipe=META),
-    "protomaml": Entry("maml.ProtoMAML", {"backbone": "conv4"}, recipe=META),
+    "protomaml": Entry("maml.ProtoMAML", {"backbone": "conv4", "step_size": 0.01}, recipe=META),
     "frozen-swin": Entry("frozen.FrozenPrototypes", SWIN, trains=False),
     "frozen-dinov2": Entry("frozen.FrozenPrototypes", {"backbone": "dinov2"}, trains=False),
     "frozen-aerial": Entry(

@@ -22,7 +22,8 @@ from fslkit.settings import override, refuse_unused
 __all__ = ["MODELS", "Entry", "build", "build_backbone", "default_settings", "lookup", "rebuild"]
 
 SHARED = {"backbone": "", "stages": [], "size": 0, "weights": "", "preprocess": ""}  # of every backbone
-ARGUMENTS = ("name", "data", "seed", "out", "workers", "pretrained", "transduction")  # of train and build
+# The arguments of `train` and `build`.
+ARGUMENTS = ("name", "data", "seed", "out", "workers", "pretrained", "transduction", "force")
 OWN = "module:"  # the `backbone` setting of a user's own nn.Module is this and its class's name
 
 

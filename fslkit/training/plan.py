@@ -27,12 +27,14 @@ from fslkit.models.registry import (
     default_settings,
     stored_settings,
 )
+from fslkit.outputs import check_apart
 from fslkit.probes import Probe, agree
 from fslkit.recipes import Recipe, default_recipe
 from fslkit.records import Config, RecipeFields, RunFile, Split
 from fslkit.settings import override, refuse_unused
 from fslkit.storage import cache_dir, digest
 
+HANDWRITING = 28  # the size of Omniglot's pictures, and of its stand-in's
 RECIPE_FIELDS = list(Recipe.__dataclass_fields__)
 
 
@@ -101,6 +103,8 @@ def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -
         settings["size"] = data.train.prepare.size  # a benchmark of small pictures is not enlarged
     if settings["backbone"] in CONVNETS and "preprocess" not in for_model and _tests_in_aspect(data):
         settings["preprocess"] = "aspect"
+    if name == "protomaml" and "step_size" not in for_model and data.train.prepare.size != HANDWRITING:
+        settings["step_size"] = 3e-4  # the step that suits Omniglot overshoots on photos
     model = assemble(name, settings, for_model.get("backbone"), seed, pretrained=True)
     usual = default_recipe(settings["backbone"], data.train, lookup(name).recipe, model.backbone.pretrained)
     recipe = Recipe(**override(asdict(usual), for_recipe))
@@ -183,11 +187,28 @@ def is_over(folder: Path, config: Config, probe: Probe) -> bool:
     decisive = [name for name in config if name != "changes"]  # those are in the recipe
     if different := [name for name in decisive if info["config"].get(name) != config.get(name)]:
         raise FslkitError(
-            f"{folder} holds a run that differs in {', '.join(different)}. Choose another --out."
+            f"{folder} holds a run that differs in {', '.join(different)}. "
+            "Choose another --out, or give --force."
         )
     if not agree(info.get("probe", probe), probe):
         raise FslkitError(
             f"{config['model']} no longer computes what it did when {folder} was trained: "
-            "its code or a library has changed. Choose another --out to train it again."
+            "its code or a library has changed. To train it again, choose another --out, or give --force."
         )
     return info["outcome"]["status"] != "training"
+
+
+def holds_other(folder: Path, config: Config, probe: Probe) -> bool:
+    """Does the folder hold anything that `is_over` refuses?"""
+    with suppress(FslkitError):
+        is_over(folder, config, probe)
+        return False
+    return folder.is_dir()
+
+
+def clear_run(folder: Path, weights: str) -> None:
+    """Remove a run's own files, unless the new run starts from those `weights`."""
+    files = [folder / name for name in (runs.WEIGHTS, runs.CHECKPOINT, runs.INFO)]
+    check_apart(files, [Path(weights)] if weights else [])
+    for file in files:
+        file.unlink(missing_ok=True)

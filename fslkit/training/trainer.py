@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,9 +27,11 @@ from fslkit.training.algorithm import Step, algorithm_3
 from fslkit.training.engine import Engine
 from fslkit.training.plan import (
     Plan,
+    clear_run,
     default_folder,
     existing_run,
     former_defaults,
+    holds_other,
     is_over,
     make_plan,
     own_module,
@@ -46,17 +48,21 @@ def train(
     seed: int = 0,
     out: str | Path | None = None,
     workers: int | None = None,
+    force: bool = False,
     **changes: Any,
 ) -> runs.Run:
     """Train a model at the dataset's profile. `changes` are model settings and recipe fields.
 
     A finished run is loaded, and an interrupted one goes on from its last validation.
     `workers` processes load the pictures. By default the spare cores do, and the result is the same.
+    `force` replaces another run in `out`, which is otherwise refused.
     """
     check_type("data", data, Dataset, "a dataset from `fslkit.load_dataset`")
     check_count(0, 64, workers=workers or 0)
-    earlier = existing_run(Path(out).expanduser()) if out else None
-    if earlier and earlier["outcome"]["environment"]["fslkit"] != __version__:
+    earlier = None
+    with suppress(FslkitError) if force else nullcontext():
+        earlier = existing_run(Path(out).expanduser()) if out else None
+    if earlier and (earlier["format"] == 1 or earlier["outcome"]["environment"]["fslkit"] != __version__):
         data = runs.as_format_1_saw(data) if earlier["format"] == 1 else data
         changes = former_defaults(earlier["config"], name) | changes
         plan, engine = make_plan(name, data, seed, changes), Engine()
@@ -66,18 +72,22 @@ def train(
     config = plan.config(engine.precision, engine.accelerator.num_processes)
     probe = training_probe(plan.model, plan.recipe, data.train)
     folder = Path(out).expanduser() if out else default_folder(config, probe)
-    if not is_over(folder, config, probe):
+    afresh = force and holds_other(folder, config, probe)
+    if afresh or not is_over(folder, config, probe):
         with FileLock(folder / ".lock") if engine.is_main else nullcontext():
             engine.accelerator.wait_for_everyone()
-            if not is_over(folder, config, probe):  # another notebook may have trained it meanwhile
+            if afresh:
+                clear_run(folder, plan.model.settings["weights"])
+                engine.accelerator.wait_for_everyone()
+            if afresh or not is_over(folder, config, probe):  # another notebook may have trained it meanwhile
                 fit(plan, Progress(plan, config, probe, folder, engine), engine, workers)
     clear_unfinished(folder)
     try:
         run = runs.load_run(folder, own_module(name, changes))
     except runs.DamagedRun:
-        if out or engine.accelerator.num_processes > 1:
+        if (out and not force) or engine.accelerator.num_processes > 1:
             raise
-        print(f"The cached run of {name} is damaged, so it is trained again.")
+        print(f"The stored run of {name} is damaged, so it is trained again.")
         plan = make_plan(name, data, seed, changes)
         with FileLock(folder / ".lock"):
             fit(plan, Progress(plan, config, probe, folder, engine), engine, workers)

@@ -191,9 +191,11 @@ def test_the_command_writes_its_files_and_replaces_only_its_own(fslkit, toy_fold
     found = [(r.facts["training"]["seed"], r.facts["transductive"]) for r in read_results(records)]
     assert found == [(seed, wrapped) for seed in (0, 1, 2) for wrapped in (False, True)]
     for file in (records, figure, table):
-        file.write_bytes(mine := file.read_bytes().replace(b"fslkit compare", b"me") + b"My notes")
-        assert f"{file.name} exists, and is not" in fslkit(*command, fails=True)
+        file.write_bytes(mine := file.read_bytes() + b"My notes")
+        assert f"{file.name} exists, and has been changed" in fslkit(*command, fails=True)
         assert file.read_bytes() == mine
+    fslkit(*command, "--force")
+    assert b"My notes" not in records.read_bytes() + figure.read_bytes() + table.read_bytes()
 
 
 def test_the_ablate_command(fslkit, toy_folder, tmp_path):

@@ -37,9 +37,10 @@ def test_the_command_reports_writes_text_and_goes_on_past_a_broken_query(
 
 def test_its_own_table_is_replaced_by_one_that_excel_reads(fslkit, job, model, tmp_path):
     table = tmp_path / "labels.csv"
-    table.write_bytes(OLD_TABLE)
-    for _ in range(2):
-        assert "Wrote 12 rows" in fslkit("classify", *job, *model, "--csv", table)
+    table.write_bytes(OLD_TABLE)  # as 0.2.0 left it, with no checksum to tell whether it was edited
+    assert "--force" in fslkit("classify", *job, *model, "--csv", table, fails=True)
+    for force in (["--force"], []):
+        assert "Wrote 12 rows" in fslkit("classify", *job, *model, "--csv", table, *force)
         assert table.read_bytes().startswith(codecs.BOM_UTF8 + b"path,label,confidence\r\n")
 
 
@@ -48,7 +49,7 @@ def test_its_own_table_is_replaced_by_one_that_excel_reads(fslkit, job, model, t
 )
 def test_no_other_file_is_replaced(fslkit, job, tmp_path, content):
     (tmp_path / "mine.csv").write_bytes(content)
-    assert "is not a table that" in fslkit("classify", *job, "--csv", tmp_path / "mine.csv", fails=True)
+    assert "mine.csv exists" in fslkit("classify", *job, "--csv", tmp_path / "mine.csv", fails=True)
     assert (tmp_path / "mine.csv").read_bytes() == content
 
 
@@ -57,7 +58,9 @@ def test_a_job_with_no_labels_leaves_the_table(fslkit, job, model, tmp_path, que
     table = tmp_path / "labels.csv"
     table.write_bytes(OLD_TABLE)
     (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8\xff")
-    assert message in fslkit("classify", job[0], tmp_path / query, *model, "--csv", table, fails=True)
+    assert message in fslkit(
+        "classify", job[0], tmp_path / query, *model, "--csv", table, "--force", fails=True
+    )
     assert table.read_bytes() == OLD_TABLE
 
 

@@ -93,7 +93,8 @@ def test_the_loop_by_the_command(fslkit, job, model, tmp_path, monkeypatch):
     ]
     assert {labels[path] for path in photos[4:]} == {("図", 1)}
     right = sum(Classifier.load("mine").predict(photos[4:]) == "図")  # the model's own labels
-    assert 0 < right < 8 and f"Checked: {right} of 8 right" in report and "were corrected: 1." in report
+    untold = Classifier.load("mine").correct(photos[:1], [""]).predict(photos[:1])[0]  # with that taken back
+    assert 0 < right < 8 and f"Checked: {right + (untold == '図')} of 9 right" in report
     assert "図 was labelled café, $x$: " in report
     fslkit("classify", "mine", "queries", "--csv", "third.csv")
     assert labels_in("third.csv") == labels
@@ -171,11 +172,11 @@ def test_a_saved_classifier_takes_unknown_but_no_other_setting(fslkit, job, mode
     [
         ("support", "Give the pictures to label"),
         ("notes.html queries", "not a folder of examples, a zip, a CSV or a saved"),
-        ("support queries --review notes.html", "is not a review page"),
+        ("support queries --review notes.html", "notes.html exists"),
         ("support queries --review page", "such as review.html"),
-        ("support queries --save notes.html", "is not a saved classifier"),
-        ("support queries --save x --csv x", "also given to --csv"),
-        ("support queries --corrections old.csv --csv old.csv", "has labels that this command reads"),
+        ("support queries --save notes.html", "notes.html exists"),
+        ("support queries --save x --csv x", "given for two outputs"),
+        ("support queries --corrections old.csv --csv old.csv --force", "old.csv is an input"),
         ("support queries --check gone.csv", "Cannot read gone.csv"),
         ("support queries --sort-into queries/sorted", "outside queries"),
         ("support queries --sort-into .", "holds pictures of this job"),

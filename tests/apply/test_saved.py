@@ -149,7 +149,7 @@ def test_save_replaces_only_a_saved_classifier(path, job):
     save_file({"x": torch.ones(1)}, weights)
     for other in (weights, next(job[0].glob("*/*.png"))):
         before = other.read_bytes()
-        with pytest.raises(FslkitError, match="is not a saved classifier"):
+        with pytest.raises(FslkitError, match="exists, and is not"):
             loaded.save(other)
         assert other.read_bytes() == before
 

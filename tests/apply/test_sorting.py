@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from fslkit import Classifier, FslkitError, list_pictures
 from fslkit.apply import sorting
 from fslkit.apply.sorting import UNREAD, folder_names, sort_photos
+from fslkit.outputs import LIST
 
 ODD = [
     "",
@@ -31,7 +32,9 @@ ODD = [
 
 def contents(folder):
     return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != LIST
     }
 
 
@@ -63,9 +66,23 @@ def test_equal_names_are_all_kept_and_a_second_sort_adds_nothing(tmp_path):
         assert len(contents(out)) == 5 and contents(out)["cat/a.jpg"] == b"mine"
     before = contents(tmp_path)
     assert before.items() >= photos.items()
-    with pytest.raises(FslkitError, match="has another label now"):
-        sort_photos([(tmp_path / "1/a.jpg", "dog")], out)
-    assert contents(tmp_path) == before
+
+
+def test_a_new_label_moves_the_kit_s_copy_and_never_one_that_was_moved_by_hand(tmp_path):
+    photo, out = tmp_path / "a.jpg", tmp_path / "out"
+    photo.write_bytes(b"one")
+    sort_photos([(photo, "cat")], out)
+    (copy,) = sort_photos([(photo, "dog")], out)
+    assert contents(out) == {"dog/a.jpg": b"one"} and not (out / "cat").exists()
+    copy.parent.rename(out / "cat")  # back to where the kit once had it
+    with pytest.raises(FslkitError, match="a.jpg exists"):
+        sort_photos([(photo, "dog")], out)
+    assert list(contents(out)) == ["cat/a.jpg"]
+    (copy,) = sort_photos([(photo, "dog")], out, force=True)
+    assert list(contents(out)) == ["dog/a.jpg"]
+    copy.write_bytes(b"retouched")
+    sort_photos([(photo, "cat")], out, force=True)
+    assert contents(out) == {"cat/a.jpg": b"one", "dog/a.jpg": b"retouched"} and photo.read_bytes() == b"one"
 
 
 def test_the_command_sorts_a_broken_photo_too(fslkit, job, model, tmp_path):

@@ -51,8 +51,11 @@ def test_the_copies_bring_the_manual_and_every_link_leads_somewhere(fslkit, tmp_
     assert [link for link in links if not (link.is_file() and link.is_relative_to(tmp_path))] == []
 
     (tmp_path / "manual" / "glossary.md").write_text("my notes")
-    assert fslkit("notebooks", tmp_path, "--student").count("Kept") == 1
+    assert "glossary.md exists" in fslkit("notebooks", tmp_path, "--student", fails=True)
     assert (tmp_path / "manual" / "glossary.md").read_text() == "my notes"
+    fslkit("notebooks", tmp_path, "--student", "--force")
+    fslkit("notebooks", tmp_path)
+    assert (tmp_path / "manual" / "glossary.md").read_text(encoding="utf-8") != "my notes"
 
 
 @pytest.mark.parametrize("work", [{"source": "answer = 42"}, {"execution_count": 1}])
@@ -63,7 +66,7 @@ def test_a_copy_that_was_edited_or_run_stops_the_copying_before_it_starts(fslkit
     next(cell for cell in notebook.cells if cell.cell_type == "code").update(work)
     nbformat.write(notebook, last)
     before = first.read_bytes(), last.read_bytes()
-    assert f"{last.name} exists, and is not an unedited" in fslkit("notebooks", tmp_path, fails=True)
+    assert f"{last.name} exists, and has been changed" in fslkit("notebooks", tmp_path, fails=True)
     assert (first.read_bytes(), last.read_bytes()) == before
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
-from PIL.PngImagePlugin import PngInfo
 
 from fslkit import FslkitError, Lesson
 from fslkit.course.kernel import execute
@@ -93,10 +92,11 @@ def test_a_finished_bar_leaves_nothing_and_a_mistake_gets_one_line(tmp_path):
     assert error.traceback == ["Error: Go online once."]
 
 
-def test_a_lesson_replaces_its_own_figures_and_those_of_the_first_release(lesson):
+def test_a_lesson_replaces_its_own_figures(lesson):
     file = lesson.folder / "curve.png"
     lesson.folder.mkdir()
-    line(0, 0).savefig(file, dpi=110)
+    file.write_text("mine")
+    lesson.show(line(0, 0), "curve", force=True)
     seen = {file.read_bytes()}
     for values in [(0, 1), (1, 0)]:
         lesson.show(line(*values), "curve")
@@ -114,15 +114,12 @@ def test_a_lesson_keeps_any_other_file(lesson, kind):
         line(0, 1).savefig(file, dpi=100)
     elif kind == "text":
         file.write_text("notes")
-    else:  # by an editor that keeps the file's notes
-        with Image.open(io.BytesIO(file.read_bytes())) as picture:
-            notes = PngInfo()
-            notes.add_text("fslkit", picture.info["fslkit"])
-            picture = picture.copy()
+    else:
+        picture = Image.open(io.BytesIO(file.read_bytes()))
         ImageDraw.Draw(picture).line([0, 0, 20, 20], "red")
-        picture.save(file, pnginfo=notes)
+        picture.save(file)
     before = file.read_bytes()
-    with pytest.raises(FslkitError, match="curve.png exists, and is not an unedited figure"):
+    with pytest.raises(FslkitError, match="curve.png exists, and has been changed"):
         lesson.show(line(1, 0), "curve")
     assert file.read_bytes() == before
     plt.close("all")

@@ -30,7 +30,7 @@ def record(name):
         ("The 107 right labels", "107 of 150 are right"),
         ("added the missing class", "24 examples, of 5 classes"),
         ("37 of 50 right", "Checked: 37 of 50 right"),
-        ("Of the other 48, 47 are now right", "47 of 48 right, 97.9% (95% interval 89.1%"),
+        ("Now it has 49 of 50", "49 of 50 right, 98.0% (95% interval 89.5%"),
         ("136 of 140 right", "136 of 140 are right"),
         ("copies each photo", "Sorted 151 photos"),
     ],

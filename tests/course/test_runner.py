@@ -11,8 +11,9 @@ import psutil
 import pytest
 from PIL import Image
 
-from fslkit.course import kernel, seals
+from fslkit.course import kernel
 from fslkit.course.notebook import find_notebook, has_tag
+from fslkit.outputs import LIST, check_outputs
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def write_notebook(path, *cells, parameters='out = ""\nflag = True\ncount = 1', 
         ("run 08 -p seeds 0,-1", "seeds takes whole numbers"),
         ("run 05 -p fine_tune -1", "fine_tune takes whole numbers from 0"),
         ("run 12 -p bands red", "bands takes whole numbers"),
-        ("run 12 -p support gone", "support must be a folder, and there is none at gone"),
+        ("run 12 -p support gone", "support must be a folder or a file, and there is none at gone"),
         ("run 01 --profile fast", "Unknown profile"),
     ],
 )
@@ -81,7 +82,7 @@ def test_parameters_keep_their_types_and_the_kernel_is_this_python(fslkit, tmp_p
         nbformat.read(tmp_path / "out" / "mine.ipynb", 4).cells[-1].outputs[0].text
         == f"False -3 {sys.prefix}\n"
     )
-    assert "overwrite" in fslkit("run", notebook, "--out", tmp_path, fails=True)
+    assert "is an input" in fslkit("run", notebook, "--out", tmp_path, fails=True)
 
 
 @pytest.mark.slow
@@ -167,38 +168,27 @@ EDITS = {
 
 
 @pytest.mark.parametrize("change", EDITS.values(), ids=EDITS)
-@pytest.mark.parametrize("release", ["this", "0.1.0"])
-def test_an_executed_copy_is_replaced_until_it_is_edited(fslkit, tmp_path, no_kernel, change, release):
+def test_an_executed_copy_is_replaced_until_it_is_edited(fslkit, tmp_path, no_kernel, change):
     source, target = write_notebook(tmp_path / "a" / "mine.ipynb", "pass"), tmp_path / "mine.ipynb"
 
-    def execute():
-        if release == "0.1.0":
-            papermill.execute_notebook(str(source), str(target), {"out": "out"}, prepare_only=True)
-        else:
-            fslkit("run", source, "--out", tmp_path)
-
-    execute()
+    fslkit("run", source, "--out", tmp_path)
     edit(target, lambda it: it.metadata.kernelspec.update(display_name="as Jupyter saves it"))
     fslkit("run", source, "-p", "count", 7, "--out", tmp_path)
     assert "count = 7" in nbformat.read(target, 4).cells[1].source
-    execute()
     work = edit(target, change)
-    assert "is not an unedited notebook" in fslkit("run", source, "--out", tmp_path, fails=True)
+    assert "has been changed" in fslkit("run", source, "--out", tmp_path, fails=True)
     assert target.read_bytes() == work
+    fslkit("run", source, "--out", tmp_path, "--force")
+    assert target.read_bytes() != work
+    assert "is an input" in fslkit("run", target, "--out", tmp_path, "--force", fails=True)
 
 
-def test_an_old_executed_copy_is_replaced_after_its_source_has_changed(
-    fslkit, tmp_path, no_kernel, monkeypatch
-):
-    source, command = tmp_path / "a" / "mine.ipynb", ["--out", tmp_path]
-    old = nbformat.read(write_notebook(source, "old = 1"), 4)
-    papermill.execute_notebook(str(source), str(tmp_path / source.name), {"out": "o"}, prepare_only=True)
-    write_notebook(source, "new = 1")
-    assert "is not an unedited" in fslkit("run", source, *command, fails=True)  # it may have been edited
-    monkeypatch.setattr(seals, "UNSEALED_LESSONS", {seals._written_cells(old)})
-    fslkit("run", source, *command)
-    fslkit("run", write_notebook(source, "newer = 1"), *command)
-    assert nbformat.read(tmp_path / source.name, 4).cells[-1].source == "newer = 1"
+def test_force_reaches_the_notebook_and_goes_no_further(fslkit, tmp_path, no_kernel, monkeypatch):
+    source, execute, mine = write_notebook(tmp_path / "a" / "mine.ipynb"), kernel.execute, tmp_path / "a.csv"
+    mine.write_text("mine")
+    monkeypatch.setattr(kernel, "execute", lambda file: check_outputs([mine]) or execute(file))
+    fslkit("run", source, "--out", tmp_path, "--force")
+    assert "a.csv exists" in fslkit("run", source, "--out", tmp_path, fails=True)
 
 
 @pytest.mark.parametrize("origin", ["handed out", "copied"])
@@ -207,7 +197,7 @@ def test_a_student_s_lesson_stops_the_run_before_anything_is_written(fslkit, tmp
         shutil.copy(find_notebook("11"), tmp_path)
     else:
         fslkit("notebooks", tmp_path, "--student")
-        (tmp_path / "01_episodes.ipynb").unlink()
+        edit(tmp_path / "11_reproduction.ipynb", EDITS["a note"])
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert "11_reproduction.ipynb exists" in fslkit("run", "01", "11", "--out", tmp_path, fails=True)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
@@ -224,7 +214,7 @@ def test_a_picture_in_a_figure_s_place_stops_the_run_before_it_starts(fslkit, tm
 
 def test_two_notebooks_of_one_name_are_refused_and_one_named_twice_runs_once(fslkit, tmp_path, no_kernel):
     one, other = write_notebook(tmp_path / "a" / "mine.ipynb"), write_notebook(tmp_path / "b" / "Mine.ipynb")
-    assert "would both be written" in fslkit("run", one, other, "--out", tmp_path / "out", fails=True)
+    assert "given for two outputs" in fslkit("run", one, other, "--out", tmp_path / "out", fails=True)
     assert "not a writable folder" in fslkit("run", one, "--out", other, fails=True)
     assert not (tmp_path / "out").exists()
     assert "[1/1]" in fslkit("run", one, one, "--out", tmp_path / "out")
@@ -234,7 +224,7 @@ def test_work_that_is_saved_during_the_run_is_kept(fslkit, tmp_path, no_kernel, 
     source, execute = write_notebook(tmp_path / "a" / "mine.ipynb"), kernel.execute
     target = tmp_path / source.name
     monkeypatch.setattr(kernel, "execute", lambda file: write_notebook(target, "mine") and execute(file))
-    assert "is not an unedited" in fslkit("run", source, "--out", tmp_path, fails=True)
+    assert "mine.ipynb exists" in fslkit("run", source, "--out", tmp_path, fails=True)
     assert nbformat.read(target, 4).cells[-1].source == "mine"
 
 
@@ -250,7 +240,7 @@ def test_a_killed_run_leaves_nothing_in_the_way(fslkit, tmp_path):
             one.kill()
     assert started.exists() and not (out / notebook.name).exists()
     fslkit("run", notebook, "-p", "flag", "false", "--out", out)
-    assert [path.name for path in out.iterdir()] == [notebook.name]
+    assert {path.name for path in out.iterdir()} == {notebook.name, LIST}
     assert has_tag(nbformat.read(out / notebook.name, 4).cells[1], "injected-parameters")
 
 

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build
+from fslkit import FslkitError, build, load_dataset
 from fslkit.models.base import class_means, squared_distance
 from fslkit.models.convnets import ConvNet
+from fslkit.training.plan import former_defaults, make_plan
 
 LABELS, TRUTH = torch.tensor([2, 0, 1, 2, 1, 2]), torch.tensor([0, 1, 2, 0])
 both = pytest.mark.parametrize("name", ["maml", "protomaml"])
@@ -102,3 +103,13 @@ def test_no_query_reaches_another_through_batchnorm_without_the_leak(name, train
 def test_mistakes_are_named(settings, message):
     with pytest.raises(FslkitError, match=message):
         build("maml", pretrained=False, **settings)
+
+
+@pytest.mark.slow
+def test_protomaml_takes_a_shorter_step_on_photos(toy):
+    def step(data, **changes):
+        return make_plan("protomaml", data, 0, changes).model.step_size
+
+    assert (step(toy), step(toy, step_size=0.01), step(load_dataset("glyphs", "smoke"))) == (3e-4, 0.01, 0.01)
+    stored = {"model": "protomaml", "settings": build("protomaml").settings, "recipe": {}, "changes": {}}
+    assert step(toy, **former_defaults(stored, "protomaml")) == 0.01

@@ -53,6 +53,7 @@ def map_scene(
     bands: Sequence[int] = (),
     limits: Sequence[float] = (),
     detail: float = 1.0,
+    force: bool = False,
     **changes: Any,
 ) -> SceneMap:
     """Give every pixel of `scene` a class, and write the GeoTIFF `out` with its companions.
@@ -68,7 +69,10 @@ def map_scene(
     marked = read_examples(examples, label, layer, encoding)
     with open_scene(Path(scene).expanduser(), Reader(tuple(bands), tuple(limits)), str(nodata)) as opened:
         samples = take_samples(opened, marked, str(crs or ""))
-        files = check_files(Path(out).expanduser(), opened.path)
+        inputs = [
+            Path(one) for one in (scene, examples, settings["weights"]) if isinstance(one, str | Path) and one
+        ]
+        files = check_files(Path(out).expanduser(), inputs, force)
         if samples.left_out:
             say("\n  ".join(["These examples are left out:", *shortened(samples.left_out)]))
         if samples.overlaps:
@@ -76,5 +80,5 @@ def map_scene(
 
         from fslkit.apply.maps.mapping import make_map
 
-        held_out, areas = make_map(opened, samples, files, settings, detail)
+        held_out, areas = make_map(opened, samples, files, settings, detail, force)
     return SceneMap(files, samples.classes, areas, held_out, samples.left_out, samples.overlaps)

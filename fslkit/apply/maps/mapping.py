@@ -26,16 +26,18 @@ BAR = {"desc": "mapping", "unit": "window", "leave": False, "mininterval": 1, "s
 
 
 def make_map(
-    scene: Scene, samples: Samples, files: Files, settings: Mapping[str, Any], detail: float
+    scene: Scene, samples: Samples, files: Files, settings: Mapping[str, Any], detail: float, force: bool
 ) -> tuple[HeldOut | None, list[Area]]:
     with torch.random.fork_rng(devices=[]):  # so that a backbone with no weights is the same each time
         torch.default_generator.manual_seed(0)
         backbone = build_backbone(stages=[-1], **settings)
     with inference(backbone), progress_folder(files.map) as folder:
-        return _run(Windows(scene, backbone, detail), samples, files, folder)
+        return _run(Windows(scene, backbone, detail), samples, files, folder, force)
 
 
-def _run(windows: Windows, samples: Samples, files: Files, folder: Path) -> tuple[HeldOut | None, list[Area]]:
+def _run(
+    windows: Windows, samples: Samples, files: Files, folder: Path, force: bool
+) -> tuple[HeldOut | None, list[Area]]:
     """Each window goes through the backbone once. Its logits are kept, and its tokens if it has examples."""
     kept_tokens, kept_logits = (Shelf(folder / name) for name in _names(windows, samples))
     if done := len(kept_tokens.corners() | kept_logits.corners()):
@@ -58,7 +60,7 @@ def _run(windows: Windows, samples: Samples, files: Files, folder: Path) -> tupl
             return labeller.of_tokens(encode(corner) if kept is None else kept)
 
         blocks = label_blocks(windows, kept_logits.keeping(logits), labeller.of_bands)
-        return held_out, write_map(files, windows.scene, samples.classes, blocks)
+        return held_out, write_map(files, windows.scene, samples.classes, blocks, force)
 
 
 def label_blocks(windows: Windows, token_logits: Values, of_bands: BandModels) -> Iterator[Block]:
@@ -77,7 +79,9 @@ def _names(windows: Windows, samples: Samples) -> tuple[str, str]:
     pixels = [stat.st_size, stat.st_mtime_ns, hashlib.sha256(scene.overview.tobytes()).hexdigest()]
     reading = [scene.source.shown, scene.limits, windows.patch, windows.tops, windows.lefts]
     gaps = repr((scene.source.nodata, scene.fills, scene.border and scene.border.value))
-    view = digest(__version__, pixels, reading, gaps, backbone.size, weights_digest(backbone))
+    view = digest(
+        __version__, pixels, reading, gaps, backbone.size, backbone.interpolation, weights_digest(backbone)
+    )
     taught = [array.tolist() for array in (samples.rows, samples.columns, samples.labels, samples.groups)]
     return view, digest(view, taught)
 

@@ -3,14 +3,12 @@
 import csv
 import warnings
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
-from PIL import Image
 from rasterio._err import CPLE_BaseError
 from rasterio.io import DatasetWriter
 from rasterio.transform import xy
@@ -20,7 +18,7 @@ from rasterio.windows import Window
 from fslkit.apply.maps.scene import BLOCK, Scene
 from fslkit.apply.spreadsheet import ENCODING, as_text
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, check_output
+from fslkit.outputs import check_apart, check_outputs, writing_all
 
 MAKER = "fslkit map"
 COLUMNS = ["value", "class", "pixels", "percent", "hectares"]
@@ -43,30 +41,27 @@ class Area(NamedTuple):
     hectares: float | None  # None for a scene that has no place on the Earth
 
 
-def check_files(out: Path, scene: Path) -> Files:
-    """The files of the map `out`. Only those of an earlier map may be replaced."""
+def check_files(out: Path, inputs: Iterable[Path], force: bool) -> Files:
+    """The files of the map `out`, if they may be written."""
     if out.suffix.lower() not in (".tif", ".tiff"):
         raise FslkitError(f"The map is a GeoTIFF, so --out needs a name such as map.tif, not {out}.")
-    if out.exists() and out.samefile(scene):
-        raise FslkitError(f"--out {out} is the scene itself. Choose another name.")
     beside = [out.with_name(f"{out.stem}-{end}") for end in ("confidence.tif", "preview.png", "areas.csv")]
     files = Files(out, Path(f"{out}.aux.xml"), *beside)
-    check_output(files.map, f"a map that `{MAKER}` wrote", lambda path: _is_raster(path, "classes"))
-    check_output(files.confidence, "a map of confidences", lambda path: _is_raster(path, "confidence"))
-    check_output(files.names, "GDAL's notes on a map", lambda path: b"<PAMDataset" in path.read_bytes())
-    check_output(files.preview, f"a preview that `{MAKER}` wrote", _is_preview)
-    check_output(files.areas, f"a table that `{MAKER}` wrote", _is_table)
+    check_apart(files, inputs)
+    check_outputs(files, force)
     return files
 
 
-def write_map(files: Files, scene: Scene, classes: list[str], blocks: Iterable[Block]) -> list[Area]:
+def write_map(
+    files: Files, scene: Scene, classes: list[str], blocks: Iterable[Block], force: bool
+) -> list[Area]:
     """Nothing takes its place until all is written."""
     from fslkit.viz.maps import class_colours, map_preview
 
     colours, counts, ground = class_colours(classes), np.zeros(256, int), np.zeros(256)
-    with ExitStack() as stack:
-        # The map moves first, since a program that has it open may prevent that.
-        new = Files(*reversed([stack.enter_context(atomic(path)) for path in reversed(files)]))
+    # The map moves first, since a program that has it open may prevent that.
+    with writing_all(files, files.map.parent, force) as temporaries:
+        new = Files(*temporaries)
         with (
             _create(new.map, scene, "classes") as values,
             _create(new.confidence, scene, "confidence") as sure,
@@ -158,18 +153,3 @@ def _write_areas(path: Path, areas: list[Area]) -> None:
         for value, name, pixels, percent, hectares in areas:
             size = "" if hectares is None else f"{hectares:.4f}"
             writer.writerow([value, as_text(name), pixels, f"{percent:.2f}", size])
-
-
-def _is_raster(path: Path, kind: str) -> bool:
-    with rasterio.open(path.absolute(), driver="GTiff") as file:
-        return file.tags().get("TIFFTAG_SOFTWARE") == MAKER and file.descriptions == (kind,)
-
-
-def _is_preview(path: Path) -> bool:
-    with Image.open(path, formats=["PNG"]) as picture:
-        return picture.info.get("Software") == MAKER
-
-
-def _is_table(path: Path) -> bool:
-    with path.open(encoding=ENCODING, newline="") as stream:
-        return next(csv.reader(stream)) == COLUMNS

@@ -14,12 +14,13 @@ from fslkit.course.marking.replay import replay
 from fslkit.course.marking.rubric import Rubric, read_rubric
 from fslkit.course.marking.submissions import Student, read_students
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, check_output
+from fslkit.outputs import check_apart, check_outputs, writing
 
 
-def grade(submissions: Path, table: Path) -> pd.DataFrame:
+def grade(submissions: Path, table: Path, force: bool = False) -> pd.DataFrame:
     """A row for each student and each assignment that anyone handed in. The submissions are only read."""
-    check_output(table, "empty, so it may hold marks of yours", lambda file: False)
+    check_apart([table], [submissions])
+    check_outputs([table], force)
     rubrics = [read_rubric(path) for path in assignments()]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         students = read_students(submissions, Path(scratch), rubrics)
@@ -32,7 +33,7 @@ def grade(submissions: Path, table: Path) -> pd.DataFrame:
     parts = list(dict.fromkeys(check.part for rubric in rubrics for check in rubric.checks))
     marked = pd.DataFrame(rows, columns=["student", "assignment", "marks", "out of", "note", *parts, "file"])
     marked = marked.astype(dict.fromkeys(["marks", *parts], float))
-    with atomic(table) as temporary:
+    with writing(table, force) as temporary:
         marked.to_csv(temporary, index=False, encoding=ENCODING)
     return marked
 

@@ -57,7 +57,7 @@ def test_the_command_writes_a_map_that_lies_on_the_scene(site, fslkit):
     assert re.search(r"Held-out accuracy: (9\d|100)%, over 12 ", printed) and f"{pixels / 100:.2f}" in printed
     with Image.open(site.folder / "map-preview.png") as preview:
         assert (np.asarray(preview)[..., :3] == (47, 127, 193)).all(2).mean() > 0.05
-    assert [path.name for path in site.folder.glob(".*")] == []
+    assert [path.name for path in site.folder.glob(".*")] == [".fslkit-written"]
 
 
 def test_a_band_that_the_backbone_does_not_see_informs_the_labels(site):
@@ -185,9 +185,9 @@ def test_only_an_earlier_map_s_files_are_replaced(site, backbone):
         with pytest.raises(FslkitError, match=f"{name} exists"):
             map_scene(scene, site.points, site.out)
         (site.folder / name).unlink()
-    for out, words in [(scene, "the scene itself"), (site.folder / "map.png", "such as map.tif")]:
+    for out, words in [(scene, "is an input"), (site.folder / "map.png", "such as map.tif")]:
         with pytest.raises(FslkitError, match=words):
-            map_scene(scene, site.points, out)
+            map_scene(scene, site.points, out, force=True)
     with (
         FileLock(site.folder / ".map.tif.fslkit-progress" / "lock"),
         pytest.raises(FslkitError, match="Another job"),
@@ -197,6 +197,52 @@ def test_only_an_earlier_map_s_files_are_replaced(site, backbone):
     (site.folder / "map.tif.ovr").write_text("the pyramids of an earlier map")
     map_scene(scene, site.points, site.out)
     assert not (site.folder / "map.tif.ovr").exists()
+
+
+def test_a_painted_map_or_an_edited_table_is_kept_and_one_that_was_only_viewed_is_replaced(
+    site, backbone, fslkit
+):
+    command = ["map", site.write(), site.table(), "--out", site.out]
+    fslkit(*command)
+    notes, areas = site.folder / "map.tif.aux.xml", site.folder / "map-areas.csv"
+    with rasterio.open(site.out) as viewed:
+        viewed.stats()
+    assert "STATISTICS" in notes.read_text(encoding="utf-8")
+    fslkit(*command)
+
+    def paint():
+        with rasterio.open(site.out, "r+") as file:
+            file.write(np.full((9, 9), 2, "uint8"), 1, window=((0, 9), (0, 9)))
+
+    def retype(file):
+        return lambda: file.write_bytes(file.read_bytes().replace(b"water", b"lake"))
+
+    for file, edit in {site.out: paint, areas: retype(areas), notes: retype(notes)}.items():
+        edit()
+        mine, backbone.seen = file.read_bytes(), 0
+        assert f"{file.name} exists, and has been changed" in fslkit(*command, fails=True)
+        assert file.read_bytes() == mine and backbone.seen == 0
+        fslkit(*command, "--force")
+        assert file.read_bytes() != mine
+    command[2] = command[2].replace(areas)
+    assert "map-areas.csv is an input" in fslkit(*command, "--force", fails=True)
+
+
+def test_a_window_is_resized_as_its_backbone_wants(site, backbone, monkeypatch):
+    seen, maps = [], backbone.maps
+    monkeypatch.setattr(backbone, "maps", lambda pictures: seen.append(pictures) or maps(pictures))
+    firsts = []
+    for backbone.interpolation in ("bilinear", "bicubic"):
+        seen.clear()
+        map_scene(
+            site.write(255 * (site.pixels > 140).astype("uint8")),
+            site.points,
+            site.out,
+            detail=2,
+            nodata="none",
+        )
+        firsts.append(np.stack(seen))
+    assert not np.allclose(*firsts, atol=0.01) and firsts[1].min() == 0 and firsts[1].max() == 1
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -110,7 +110,10 @@ def test_a_flat_download_is_marked_with_each_students_own_files(fslkit, rubric, 
     assert "No module named 'my_tools'" in marks.note["bo_12"] and marks.note["bo_12"] in printed
     assert marks.loc["cy", ["marks", "note"]].tolist() == ["", "which one: a.ipynb, old/a.ipynb?"]
     assert sorted(work.rglob("*")) == before
+    table.write_bytes(table.read_bytes() + b"a mark of my own")
     assert "marks.csv exists" in fslkit("grade", work, "--csv", table, fails=True)
+    handed_in = next(path for path in work.rglob("*") if path.is_file())
+    assert "is an input" in fslkit("grade", work, "--csv", handed_in, "--force", fails=True)
 
 
 def test_a_download_with_no_assignment_is_refused(fslkit, solved, rubric, save, tmp_path):
