@@ -72,6 +72,7 @@ def test_a_format_1_run_keeps_the_reading_that_it_began_with(toy_folder, grcd, t
     run = train("grcd", as_format_1_saw(data), out=tmp_path / "run", **grcd, **old, keep="trained")
     info = json.loads((run.folder / "run.json").read_text())
     info["format"], info["outcome"]["calibration"] = 1, None
+    del info["config"]["changes"]["keep"]  # format 1 had no such field to change
     for name in old:
         del info["config"]["settings"][name]
     (run.folder / "run.json").write_text(json.dumps(info))
