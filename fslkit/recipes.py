@@ -126,7 +126,9 @@ def sgd_from_scratch(images: ImageSet, way: int, epochs: int) -> Recipe:
     An epoch deals each class's pictures out in twenties, and is the episodes that those fill.
     """
     way = min(way, len(images.classes))
-    epoch = max(1, int((np.bincount(images.labels) // (5 + 15)).sum()) // way)
+    counts = np.bincount(images.labels)
+    twenties = np.where(counts < 20, counts / 20, counts // 20)  # a smaller class counts for its share
+    epoch = max(1, int(twenties.sum() / way))
     return Recipe(
         way=way,
         shot=5,

@@ -42,8 +42,8 @@ def project(vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15
 
 def look_alikes(vectors: ArrayLike, labels: ArrayLike, count: int) -> list[int]:
     """The `count` classes whose mean vectors are most alike: one class, and those nearest to it."""
-    vectors, labels = normalize(np.asarray(vectors)), np.asarray(labels)
-    means = normalize([vectors[labels == n].mean(0) for n in range(labels.max() + 1)])
+    units, labels = normalize(np.asarray(vectors)), np.asarray(labels)
+    means = normalize([units[labels == n].mean(0) for n in range(labels.max() + 1)])
     cosines = means @ means.T
     nearest = np.argsort(-cosines, 1)[:, :count]
     return nearest[np.take_along_axis(cosines, nearest, 1).sum(1).argmax()].tolist()

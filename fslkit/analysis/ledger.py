@@ -223,6 +223,8 @@ def _train_command(facts: Facts, training: Training) -> list[object]:
             for name in ("augment", "episodes", "val_every", "val_episodes", "val_per_class")
         }
         former["preprocess"] = "plain"
+    if facts["model"] == "protomaml" and training["dataset"] not in ("omniglot", "glyphs"):
+        former["step_size"] = facts["settings"]["step_size"]  # its default depends on the release
     changes = {}
     for part, changed in [("model", _changed(facts)), ("recipe", training["changes"] | former)]:
         for name, value in changed.items():

@@ -219,7 +219,7 @@ def test_the_splits_that_a_small_folder_lacks_name_the_cause(tmp_path, make_fold
 )
 def test_the_published_sgd_recipes(backbone, way, epochs, rates):
     recipe = default_recipe(backbone, load_dataset("airfields", "paper").train)
-    epoch = 960 // (way * 20)
+    epoch = 32 // way  # each of the 32 classes has one twenty among its 30 pictures
     assert (recipe.way, recipe.shot, recipe.query, recipe.test_episodes) == (way, 5, 15, 10_000)
     assert (recipe.optimizer, recipe.weight_decay) == ("sgd", 5e-4)
     assert (recipe.episodes, recipe.val_every) == (epochs * epoch, 20 * epoch)

@@ -22,7 +22,7 @@ def fast_layout(maps: Tensor) -> Tensor:
 
 def first_block(block: Any, x: Tensor) -> Tensor:
     """`block(x)`, folded if that is quicker."""
-    is_conv4 = isinstance(block, nn.Sequential) and type(block[1]) is nn.BatchNorm2d
+    is_conv4 = isinstance(block, nn.Sequential) and type(block[1]) is nn.BatchNorm2d  # MAML has its own norm
     if is_conv4 and block.training and x.is_cpu and x[:, 0].numel() >= MANY_PIXELS:
         return folded_block(block, x)
     return block(x)
@@ -30,7 +30,7 @@ def first_block(block: Any, x: Tensor) -> Tensor:
 
 def folded_block(block: Any, x: Tensor) -> Tensor:
     """`block(x)` in training, for a block of a 3 x 3 convolution, BatchNorm, pooling and ReLU."""
-    conv, norm, *_ = block
+    conv, norm = block[0], block[1]
     pieces = x.split(FEW)
     with torch.autocast("cpu", enabled=False):
         patch_mean, covariance = _patch_statistics([piece.to(conv.weight.dtype) for piece in pieces])
@@ -60,7 +60,7 @@ class _Pool(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor, _: None) -> Tensor:
-        return F.max_unpool2d(grad, ctx.saved_tensors[0].long(), 2, output_size=ctx.size)
+        return F.max_unpool2d(grad, ctx.saved_tensors[0].long(), (2, 2), output_size=ctx.size)
 
 
 def _patch_statistics(pieces: list[Tensor]) -> tuple[Tensor, Tensor]:
