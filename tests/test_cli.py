@@ -163,4 +163,4 @@ def test_weights_that_cannot_be_fetched_get_a_message(tmp_path):
     command = [sys.executable, "-m", "fslkit", "evaluate", "frozen-swin"]
     done = subprocess.run(command, env=offline, capture_output=True, text=True)
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "Could not load the weights of swin_tiny" in done.stderr and "weights=FILE" in done.stderr
+    assert all(words in done.stderr for words in ("swin_tiny", "could not be fetched", "weights=FILE"))

@@ -55,7 +55,8 @@ def test_a_small_copy_leaves_out_only_a_backbone_that_did_not_change(warmup, toy
     settings = {"backbone": "timm:test_resnet", "size": 64, "warmup": warmup}
     with pytest.MonkeyPatch.context() as patch:  # this backbone is drawn from the seed, and not downloaded
         create = timm.create_model
-        patch.setattr(timm, "create_model", lambda name, pretrained, **options: create(name, **options))
+        patch.setattr("fslkit.models.backbones._downloaded", lambda *_: {})
+        patch.setattr(timm, "create_model", lambda name, pretrained=False, **options: create(name, **options))
         run, copy = train("grcd-plus", toy, **settings), tmp_path / "copy"
         runpy.run_path(str(ROOT / "scripts" / "ship.py"))["small_copy"](run.folder, copy)
         names = load_file(copy / "weights.safetensors")
@@ -64,7 +65,9 @@ def test_a_small_copy_leaves_out_only_a_backbone_that_did_not_change(warmup, toy
         assert answers_probe(load_run(copy).model)["answers"] == pytest.approx(expected, rel=1e-2)
         if warmup == 2:
             patch.setattr(
-                timm, "create_model", lambda name, pretrained, **options: create(name, **options).apply(zero)
+                timm,
+                "create_model",
+                lambda name, pretrained=False, **options: create(name, **options).apply(zero),
             )
             with pytest.raises(FslkitError, match="not those that copy was trained on"):
                 load_run(copy)

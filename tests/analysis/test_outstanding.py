@@ -39,7 +39,7 @@ def test_only_the_published_recipe_closes_a_cell():
 def test_the_command_goes_on_past_a_failure_and_repeats_only_what_is_left(fslkit, monkeypatch, tmp_path):
     ran, missing = [], {"ucmerced"}
 
-    def reproduce(model, dataset, out, seed, workers, changes):
+    def reproduce(model, dataset, out, seed, workers, changes, force):
         if dataset in missing:
             raise FslkitError("no such data")
         ran.append((model, dataset, *changes))

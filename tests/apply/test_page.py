@@ -124,7 +124,7 @@ def test_mouse_keys_reload_and_back_to_the_command(page, fslkit, job, model):
 
     report = fslkit(*command, "--corrections", "downloads/corrections.csv", "--check", "downloads/checks.csv")
     assert pd.read_csv("labels.csv", index_col="path")["label"][list(expected)].to_dict() == expected
-    assert 'New classes: Ours; "new".' in report and " of 4 right" in report and "corrected: 8." in report
+    assert 'New classes: Ours; "new".' in report and " of 12 right" in report and "With 8 corrected" in report
     page.browser.execute_script("localStorage.clear()")  # as in another browser
     page.open()
     page.press(Keys.ENTER)

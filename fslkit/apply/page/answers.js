@@ -9,6 +9,23 @@ const undoable = [];
 let canStore = true; // not in the sandbox in which Jupyter serves a file
 let prefix; // of the names of this job's entries
 
+// Chromium may give a local file an empty storage, and throw it away afterwards. So the page trusts only one
+// that has a mark from an earlier load. Otherwise it leaves that mark, and loads again, a few times at most.
+function storageIsSettled() {
+  if (location.protocol !== "file:") return true;
+  const tries = history.state?.tries ?? 0;
+  try {
+    canStore = localStorage.getItem("fslkit lasts") !== null;
+    localStorage.setItem("fslkit lasts", "yes");
+  } catch {
+    canStore = false;
+    return true;
+  }
+  const settled = canStore || tries >= 5;
+  history.replaceState({ tries: settled ? 0 : tries + 1 }, "");
+  return settled;
+}
+
 // Several jobs may be written to one file in turn. A job is the same while most of its first examples are.
 function jobNumber() {
   try {

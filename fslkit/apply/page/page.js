@@ -299,5 +299,5 @@ function start() {
   show(samePage ? groups[lastView.group] : groups[0], samePage ? lastView.place : 0, true);
 }
 
-// If a local file asks for its storage before its first frame, Chromium may give it another, which is lost.
-requestAnimationFrame(() => setTimeout(start, 100));
+// Waiting for the first frame makes it rare that Chromium gives a storage that does not last.
+requestAnimationFrame(() => setTimeout(() => (storageIsSettled() ? start() : location.reload()), 100));
