@@ -53,6 +53,7 @@ def shipped_results(name: str, results: list[Result] | None = None) -> list[Resu
     history = read_json(run_folder(name) / "run.json", "a run")["outcome"]["history"]
     trained = [result for result in results or records() if "training" in result.facts]
     own = [result for result in trained if result.facts["training"]["history"] == history]
+    own = [result for result in own if result.facts["label"] == name] or own  # an ablation may share the run
     return sorted(own, key=lambda result: (result.facts["way"], result.facts["shot"]))
 
 
