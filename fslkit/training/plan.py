@@ -48,7 +48,7 @@ class Plan:
 
     @property
     def is_light(self) -> bool:
-        """Does a step need only a few gigabytes? Conv-4 does, even on the papers' episode of 600 pictures."""
+        """May training keep its freed memory? Conv-4 may, up to the papers' episode of 600 pictures."""
         pictures = self.recipe.way * (self.recipe.shot + self.recipe.query)
         most = 600 if self.model.settings["backbone"] == "conv4" and not self.model.adapts else 150
         return pictures * self.model.backbone.size**2 <= most * 84**2
