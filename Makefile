@@ -33,7 +33,7 @@ lab: install
 	$(BIN)/fslkit lab
 
 book: install
-	$(BIN)/python scripts/book.py "$(OUT)/book" $(if $(FORCE),--force)
+	$(BIN)/python scripts/release/book.py "$(OUT)/book" $(if $(FORCE),--force)
 
 install: .venv/.installed
 

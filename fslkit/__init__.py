@@ -4,16 +4,16 @@
 The names below are imported on first use, so `import fslkit` does not load torch.
 """
 
-import sys
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 __version__ = "0.3.0"
 
 _HOMES = {  # `fslkit.NAME` -> the module that defines it
-    "Classifier": "apply.classifier",
+    "Classifier": "apply.classifier.estimator",
     "FslkitError": "errors",
     "Lesson": "course.lesson",
     "build": "models.registry",
@@ -28,30 +28,23 @@ _HOMES = {  # `fslkit.NAME` -> the module that defines it
     "sample_episodes": "data.episodes",
     "train": "training.trainer",
 }
-_MODULES = {  # short names for the modules that the lessons import
-    f"fslkit.{name}": f"fslkit.analysis.{name}"
-    for name in ("ablations", "background", "embeddings", "inspection", "ledger", "saliency")
-}
 __all__ = list(_HOMES)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """torch makes a million objects as it loads. Python would search them for garbage again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fslkit' has no attribute {name!r}")
-    return getattr(import_module(f"fslkit.{_HOMES[name]}"), name)
-
-
-class _ShortNames:
-    """Lets `import` find the names in `_MODULES`. It gives the module itself, and not a copy."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _MODULES else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module(_MODULES[module.__name__])
-
-
-sys.meta_path.append(_ShortNames())
+    with importing():
+        return getattr(import_module(f"fslkit.{_HOMES[name]}"), name)

@@ -1,17 +1,25 @@
-"""The one device that trains and infers."""
+"""The one device that trains and infers, its random numbers, and its memory."""
 
+import ctypes
 import os
 import platform
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
+from typing import NotRequired
 
+import numpy as np
 import torch
 from torch import nn
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from fslkit import __version__
 from fslkit.errors import FslkitError, check_name
-from fslkit.records import Environment
+
+version = cache(metadata.version)
+_keepers: list[object] = []  # one for each `keeping_freed_memory` that is under way
 
 
 def chosen_device() -> torch.device:
@@ -33,10 +41,10 @@ def resident(module: nn.Module) -> Iterator[torch.device]:
     device, was_training = chosen_device(), module.training
     home = next(module.buffers(), torch.empty(0)).device  # every backbone has buffers, but not parameters
     try:
-        module.to(device).eval()
+        (module if home == device else module.to(device)).eval()
         yield device
     finally:
-        module.to(home).train(was_training)
+        (module if home == device else module.to(home)).train(was_training)
 
 
 @contextmanager
@@ -44,6 +52,66 @@ def inference(module: nn.Module) -> Iterator[torch.device]:
     """`resident`, without gradients."""
     with resident(module) as device, torch.no_grad():
         yield device
+
+
+def seed_globals(seed: int) -> None:
+    """Seed NumPy's and Python's own generators, which a user's method or dataset may draw from."""
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Within this, the CPU's random numbers follow from `seed`. Afterwards they go on as before."""
+    states = np.random.get_state(), random.getstate()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        seed_globals(int(seed))
+        try:
+            yield
+        finally:
+            np.random.set_state(states[0])  # noqa: NPY002
+            random.setstate(states[1])
+
+
+def derived_seed(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """glibc hands each large tensor's memory back to Linux, and pays to get it again. This keeps it.
+
+    That raises the peak by half, so it is only for work that needs little.
+    """
+    if _keepers or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4  # as in malloc.h
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, -1)
+    _keepers.append(libc)
+    try:
+        yield
+    finally:
+        _keepers.pop()
+        libc.mallopt(mmap_max, 65536)
+        libc.mallopt(trim_threshold, 2**28)
+        libc.mallopt(mmap_threshold, 2**25)  # mallopt ends its own growth, so set it to where that ends
+        libc.malloc_trim(0)
+
+
+class Environment(TypedDict):
+    fslkit: str
+    python: str
+    torch: str
+    torchvision: str
+    timm: str
+    accelerate: str
+    numpy: str
+    pillow: str
+    hardware: str
+    device: NotRequired[str]  # cpu, cuda or mps. Format 1 does not say.
 
 
 def environment() -> Environment:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from numbers import Integral
 
 LAST_SEED = 2**32 - 1
+MOST_EPISODES = 10_000_000
 
 
 class FslkitError(Exception):

@@ -1,33 +1,33 @@
 """Encode each image once, then score episodes in batches. A method that adapts gets them one by one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from torch import Tensor
 
-from fslkit.bars import tqdm
-from fslkit.data.cards import benchmark_names, load_card, loose
+from fslkit.data.benchmarks.cards import benchmark_names, class_key, load_card
 from fslkit.data.datasets import classes_by_profile
-from fslkit.data.episodes import MOST_EPISODES, Episodes, check_episode, check_images, episode_batches
+from fslkit.data.episodes import check_episode, check_images, episode_batches
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import environment, inference
-from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
+from fslkit.errors import LAST_SEED, MOST_EPISODES, FslkitError, check_count, check_type
 from fslkit.features import check_finite, encode
-from fslkit.models.base import FewShotModel
+from fslkit.models.base import FewShotModel, score_episode, takes_pictures
 from fslkit.models.registry import stored_settings
 from fslkit.profiles import PROFILES
+from fslkit.progress_bars import tqdm
 from fslkit.records import Facts
 from fslkit.results import Result
-from fslkit.runs import Run, as_format_1_saw
+from fslkit.runs import Run, as_seen_by
 from fslkit.transduction.wrapper import Transductive
 
 BATCH_VALUES = 2**19  # feature values in one batch of episodes
 
 
-def represent(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor | Pictures:
+def inputs_of(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor | Pictures:
     """What the model scores: every image's features, or if it adapts, the pictures themselves."""
-    if model.takes_pictures:
+    if takes_pictures(model):
         return Pictures(images, model.backbone, keep=True)
     return encode(model, images, cache)
 
@@ -42,7 +42,7 @@ def score_episodes(
     episodes: int,
     seed: int,
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Logits [E, Q, N] and true labels [E, Q], a batch of episodes at a time, from what `represent` gives."""
+    """Logits [E, Q, N] and true labels [E, Q], a batch of episodes at a time, from what `inputs_of` gives."""
     together = model.batched and not model.adapts and not model.uses_names
     batch = 1
     if together and isinstance(features, Tensor):
@@ -58,7 +58,9 @@ def score_episodes(
             if together:
                 logits = model.score(load(group.support), group.support_labels.to(device), load(group.query))
             else:
-                logits = _answer(model, load, group[0], images.names)[None]
+                one, names = group[0], [images.names[number] for number in group[0].classes]
+                labels = one.support_labels.to(device)
+                logits = score_episode(model, load(one.support), labels, load(one.query), names)[None]
             if logits.shape != (len(group), way * query, way):
                 raise FslkitError(
                     f"{type(model).__name__} gave logits {list(logits.shape)} for {len(group)} episodes of "
@@ -69,15 +71,10 @@ def score_episodes(
             progress.update(len(group))
 
 
-def _answer(model: FewShotModel, load: Callable[[Tensor], Tensor], one: Episodes, names: list[str]) -> Tensor:
-    support, query = load(one.support), load(one.query)
-    return model.answer(support, one.support_labels.to(query.device), query, [names[n] for n in one.classes])
-
-
 def accuracies_of(batches: Iterable[tuple[Tensor, Tensor]]) -> np.ndarray:
     """Each episode's accuracy in percent."""
-    shares = (share for logits, labels in batches for share in (logits.argmax(-1) == labels).numpy().mean(-1))
-    return 100 * np.fromiter(shares, float)
+    shares = [(logits.numpy().argmax(-1) == labels.numpy()).mean(-1) for logits, labels in batches]
+    return 100 * np.concatenate(shares)
 
 
 def evaluate(
@@ -106,13 +103,13 @@ def evaluate(
     check_test(images, way, shot, query, episodes, seed, scorer.uses_names)
     if isinstance(subject, Run):
         check_unseen(subject, images)
-        images = as_format_1_saw(images) if subject.format == 1 else images
-    if features is not None and (scorer.takes_pictures or len(features) != len(images)):
+        images = as_seen_by(subject.config, images)
+    if features is not None and (takes_pictures(scorer) or len(features) != len(images)):
         raise FslkitError("`features` needs a row for each image, and a model that does not adapt.")
     by_hand = features is not None or (isinstance(subject, Run) and not _had_usual_classes(subject, images))
-    if features is None and not scorer.takes_pictures:
+    if features is None and not takes_pictures(scorer):
         features = encode(model, images)
-    inputs = represent(scorer, images) if features is None else features
+    inputs = inputs_of(scorer, images) if features is None else features
     accuracies = accuracies_of(score_episodes(scorer, inputs, images, way, shot, query, episodes, seed))
     facts = Facts(
         label=model.name,
@@ -141,12 +138,12 @@ def evaluate(
     )
     if images.copy:
         facts["copy"] = images.copy
+    if images.own_split:
+        facts["own_split"] = images.own_split
     if images.prepare.reader.bands:
         facts["bands"] = [int(band) for band in images.prepare.reader.bands]
-    if images.prepare.given_limits:
-        facts["limits"] = [float(limit) for limit in images.prepare.given_limits]
-    if images.former_fingerprint:
-        facts["former_fingerprint"] = images.former_fingerprint
+    if images.prepare.limits_chosen:
+        facts["limits"] = [float(limit) for limit in images.prepare.reader.limits]
     if isinstance(scorer, Transductive):
         facts["transduction"] = scorer.method
     if isinstance(subject, Run):
@@ -184,12 +181,13 @@ def check_unseen(run: Run, images: ImageSet) -> None:
 
     Another copy may spell a class otherwise. But a dataset that has both `a` and `A` means two classes.
     """
-    trained = set(run.config["train"]["classes"])
+    trained = set(run.seen_classes)
     own = {name for classes in images.usual_classes.get("paper", {}).values() for name in classes}
-    respelt = {loose(name) for name in trained - own}
-    seen = [name for name in images.classes if name in trained or loose(name) in respelt]
+    respelt = {class_key(name) for name in trained - own}
+    seen = [name for name in images.classes if name in trained or class_key(name) in respelt]
     if seen and images.split != "train":
         raise FslkitError(
             f"This run was trained on {len(seen)} of the {images.split} classes of {images.dataset}, such as "
-            f"{seen[0]!r}. Evaluate it on classes that it has not seen, or rename mere namesakes."
+            f"{seen[0]!r}. Evaluate it on classes that it has not seen, with its own --split if it had one, "
+            "or rename mere namesakes."
         )

@@ -1,27 +1,26 @@
 """Images -> features, computed once and kept in the cache."""
 
-import hashlib
-import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import torch
 from filelock import FileLock
-from torch import Tensor, nn
+from torch import Tensor
 
-from fslkit.bars import tqdm
 from fslkit.data.episodes import check_images
-from fslkit.data.feed import derived_seed
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
-from fslkit.devices import inference
+from fslkit.devices import derived_seed, inference, keeping_freed_memory, seeded
 from fslkit.errors import FslkitError, check_type
 from fslkit.models.backbones import Backbone
 from fslkit.models.base import FewShotModel
-from fslkit.storage import cache_dir, digest, scratch_folder
+from fslkit.progress_bars import tqdm
+from fslkit.storage import cache_dir
+from fslkit.storage.cache import Cache
+from fslkit.storage.digests import digest, weights_digest
 
 BATCH = 8  # images at a time, or 64 if they are tiny
 SMALL_SPLIT = 3000  # evaluation stores a frozen backbone's maps (0.45 MB an image for Swin-T) up to this size
@@ -36,13 +35,6 @@ def check_finite(values: Tensor, what: str) -> Tensor:
     if not values.isfinite().all():
         raise NotFinite(f"The model's {what} are not finite. If it was trained, train it with a lower `lr`.")
     return values
-
-
-def weights_digest(module: nn.Module) -> str:
-    checksum = hashlib.sha256()
-    for tensor in module.state_dict().values():
-        checksum.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-    return checksum.hexdigest()[:16]
 
 
 def backbone_maps(backbone: Backbone, images: ImageSet, pooled: bool = False) -> list[Tensor]:
@@ -73,7 +65,8 @@ def encode(model: FewShotModel, images: ImageSet, cache: bool = True) -> Tensor:
             return [model.embed([stage[rows.start : rows.stop].to(device) for stage in maps])]
 
         if not cache:
-            parts = [compute(rows)[0].cpu() for rows in _batches(images, backbone)]
+            with keeping_freed_memory():
+                parts = [compute(rows)[0].cpu() for rows in _batches(images, backbone)]
             return check_finite(torch.cat(parts), "features")
         return _cached(compute, images, backbone, [weights_digest(model), type(model).__name__])[0]
 
@@ -83,8 +76,7 @@ def augmented_maps(backbone: Backbone, images: ImageSet, augment: str, copy: int
     pictures = Pictures(images, backbone, augment)
 
     def varied(row: int) -> Tensor:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derived_seed(copy, row))
+        with seeded(derived_seed(copy, row)):
             return pictures([row])
 
     with inference(backbone) as device:
@@ -113,10 +105,10 @@ def _batches(images: ImageSet, backbone: Backbone) -> Iterable[range]:
 
 
 def _cached(compute: Compute, images: ImageSet, backbone: Backbone, weights: object) -> list[Tensor]:
-    """One file, with a flat row for each image. It is named by the weights, the pictures and its checksum.
+    """One table in the cache, with a flat row for each image. It is named by the weights and the pictures.
 
-    A stored file is used only if it has that checksum, and if its first and last rows are what `compute`
-    gives now. That catches what the name cannot, such as an edit to a model's code.
+    A stored table is used only if its first and last rows are what `compute` gives now. That catches what
+    the name cannot, such as an edit to a model's code.
     """
 
     def flat(parts: list[Tensor]) -> np.ndarray:
@@ -124,46 +116,26 @@ def _cached(compute: Compute, images: ImageSet, backbone: Backbone, weights: obj
             check_finite(torch.cat([part.flatten(1) for part in parts], 1).float(), "features").cpu().numpy()
         )
 
+    def mapped(key: str) -> np.ndarray:
+        return np.memmap(cache.folder / key, np.float32, "c", shape=(len(images), ends.shape[1]))
+
+    def is_good(key: str) -> bool:
+        return cache.has(key) and np.abs(mapped(key)[[0, -1]] - ends).max() <= 1e-4 * np.abs(ends).max()
+
     first, last = compute(range(1)), compute(range(len(images) - 1, len(images)))
     ends, shapes = np.concatenate([flat(first), flat(last)]), [part.shape[1:] for part in first]
-    view = [backbone.indices, backbone.resize, backbone.size, images.framing, images.prepare.reader.exact]
-    if backbone.interpolation != "bilinear" or backbone.border:
-        view += [backbone.interpolation, list(backbone.border)]
-    folder, name = cache_dir() / "features", digest(weights, view, images.fingerprint, shapes)
-
-    def is_good(file: Path) -> bool:
-        if file.name != f"{name}-{_checksum(file)}.npy":
-            return False
-        return bool(np.abs(np.load(file, "r")[[0, -1]] - ends).max() <= 1e-4 * np.abs(ends).max())
-
-    with FileLock(folder / f"{name}.lock"):
-        stored = sorted(folder.glob(f"{name}-*.npy"))
-        if not (file := next(filter(is_good, stored), None)):
+    view = [backbone.indices, backbone.resize, backbone.size, backbone.interpolation, backbone.border]
+    name = digest(weights, view, images.framing, images.prepare.reader.exact, images.fingerprint, shapes)
+    cache = Cache(cache_dir() / "features")
+    with FileLock(cache.folder / f"{name}.lock"):
+        stored = sorted(cache.folder.glob(f"{name}-*"))
+        if not (key := next((file.name for file in stored if is_good(file.name)), None)):
             for stale in stored:
-                with suppress(PermissionError):  # Windows keeps a file that is still mapped
+                with suppress(PermissionError):  # Windows keeps a file that is still mapped, hence a new name
                     stale.unlink()
-            rows = (flat(compute(rows)) for rows in _batches(images, backbone))
-            file = _write(folder, name, rows, (len(images), ends.shape[1]))
-        table = torch.from_numpy(np.load(file, "c"))
+            key = f"{name}-{uuid4().hex[:8]}"
+            with keeping_freed_memory():
+                cache.write(key, (flat(compute(rows)).tobytes() for rows in _batches(images, backbone)))
+        table = torch.from_numpy(mapped(key))
     columns = table.split([shape.numel() for shape in shapes], 1)
     return [column.unflatten(1, shape) for column, shape in zip(columns, shapes)]
-
-
-def _write(folder: Path, name: str, batches: Iterable[np.ndarray], shape: tuple[int, int]) -> Path:
-    with scratch_folder(folder) as scratch:
-        with (scratch / name).open("wb") as stream:
-            np.lib.format.write_array_header_1_0(
-                stream, {"descr": "<f4", "fortran_order": False, "shape": shape}
-            )
-            for batch in batches:
-                stream.write(batch.tobytes())
-        file = folder / f"{name}-{_checksum(scratch / name)}.npy"
-        return file if file.exists() and _checksum(file) in file.name else (scratch / name).replace(file)
-
-
-def _checksum(file: Path) -> str:
-    crc = 0
-    with file.open("rb") as stream:
-        while block := stream.read(2**20):
-            crc = zlib.crc32(block, crc)
-    return f"{crc:08x}"

@@ -5,21 +5,19 @@ change its fields. A benchmark or a method gives a dictionary of fields, in whic
 further fields for that profile alone: {"optimizer": "adam", "lr": 1e-3, "quick": {"episodes": 300}}.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
-from fslkit.data.episodes import MOST_EPISODES
 from fslkit.data.imageset import ImageSet
-from fslkit.data.transforms import AUGMENTATIONS
-from fslkit.errors import FslkitError, check_at_least, check_count, check_name
-from fslkit.models.convnets import CONVNETS
+from fslkit.errors import MOST_EPISODES, FslkitError, check_at_least, check_count, check_name
+from fslkit.models.catalogue import FROM_SCRATCH
 from fslkit.profiles import PROFILES
 from fslkit.settings import override
+
+AUGMENTATIONS = ("none", "center", "crop")  # see `transforms.transform`
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,13 @@ class Recipe:
     most_shot: int = 0  # if above `shot`, the episodes take the shot counts from `shot` to this in turn
     query: int = 15
     episodes: int = 2000  # in all, the warm-up included
+    per_step: int = 1  # episodes whose gradients are averaged. Above 1, the other fields count such steps.
     warmup: int = 600  # the backbone is frozen for this many
     warmup_lr: float = 1e-4
     lr: float = 5e-6  # after the warm-up
     phases: int = 1  # the episodes after the warm-up fall in equal phases...
     decay: float = 0.1  # ...each at this share of the last one's rate
+    decay_every: int = 0  # if above 0, the length of a phase, in the place of `phases`
     optimizer: str = "adamw"
     weight_decay: float = 1e-2
     clip: float = 1.0  # the largest gradient norm, or 0 for no clipping
@@ -45,6 +45,7 @@ class Recipe:
     chunk: int = 25  # keep the activations of this many images at a time, and recompute; 0 keeps all
     val_every: int = 100
     val_episodes: int = 200
+    val_way: int = 5  # or `way`, if that is lower
     val_shot: int = 1
     val_query: int = 15
     val_per_class: int = 100  # each validation encodes its images afresh, so a large split is thinned
@@ -58,6 +59,7 @@ class Recipe:
         check_at_least(0, **{name: value for name, value in vars(self).items() if not isinstance(value, str)})
         check_count(1, MOST_EPISODES, episodes=self.episodes, phases=self.phases, val_every=self.val_every)
         check_count(0, 100, copies=self.copies)
+        check_count(1, 10_000, per_step=self.per_step)
         check_count(2, MOST_EPISODES, val_episodes=self.val_episodes, test_episodes=self.test_episodes)
         if self.decay > 1 or max(self.lr, self.warmup_lr, self.weight_decay) > 1e30:
             raise FslkitError("decay must be at most 1, and lr, warmup_lr and weight_decay at most 1e30.")
@@ -72,26 +74,19 @@ class Recipe:
         """The learning rate of a step, counted from 0."""
         if step < self.warmup:
             return self.warmup_lr
+        if self.decay_every:
+            return self.lr * self.decay ** ((step - self.warmup) // self.decay_every)
         return self.lr * self.decay ** ((step - self.warmup) * self.phases // (self.episodes - self.warmup))
-
-    def new_optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        """For those of the parameters that are not frozen. `rate` gives its learning rate."""
-        learning = [parameter for parameter in parameters if parameter.requires_grad]
-        if not learning:
-            raise FslkitError(
-                "Nothing can learn: the backbone is frozen and the method has no parameters. "
-                "Set warmup=0, or register the method with trains=False."
-            )
-        if self.optimizer == "sgd":
-            return torch.optim.SGD(learning, momentum=0.9, nesterov=True, weight_decay=self.weight_decay)
-        adam = torch.optim.Adam if self.optimizer == "adam" else torch.optim.AdamW
-        return adam(learning, weight_decay=self.weight_decay)
 
     def unused(self, cacheable: bool, chunkable: bool) -> dict[str, str]:
         """Each field that can have no effect, for such a model -> what would give it one."""
         unused = {}
-        if self.phases == 1:
+        if self.decay_every:
+            unused["phases"] = "decay_every takes its place. Set one of the two"
+        elif self.phases == 1:
             unused["decay"] = "there is one phase. Set phases too"
+        if self.val_way > self.way:
+            unused["val_way"] = "validation has at most as many classes as training. Set way too"
         if not cacheable:
             unused["cache_maps"] = "this model cannot train from stored maps. It reads the pictures anyway"
         if not (self.cache_maps and cacheable and self.warmup) or self.augment == "none":
@@ -103,7 +98,7 @@ class Recipe:
             unused["cache_maps"] = "stored maps serve only a frozen backbone. Set warmup too"
         if self.warmup >= self.episodes:
             advice = f"all {self.episodes} episodes are warm-up. Set warmup_lr, or a warmup below episodes"
-            unused |= dict.fromkeys(["lr", "phases", "decay"], advice)
+            unused |= dict.fromkeys(["lr", "phases", "decay", "decay_every"], advice)
             if self.cache_maps and cacheable:
                 advice = "every episode comes from stored maps. Set cache_maps=false too"
                 unused |= dict.fromkeys(["chunk"] if self.copies else ["augment", "chunk"], advice)
@@ -181,7 +176,7 @@ def default_recipe(
     A benchmark's recipe is for backbones that start from scratch. `pretrained` says it of an unknown one.
     """
     profile, deep = images.profile.name, backbone == "resnet12"
-    if backbone not in CONVNETS if pretrained is None else pretrained:
+    if backbone not in FROM_SCRATCH if pretrained is None else pretrained:
         recipe = two_stages(images) if profile == "paper" else warm_up_only(images)
     else:
         way, epochs = (15, 1200) if deep else (30, 800)
@@ -199,10 +194,10 @@ def default_recipe(
     return recipe
 
 
-def brought(fields: Mapping[str, Any], profile: str) -> dict[str, Any]:
+def at_profile(fields: Mapping[str, Any], profile: str) -> dict[str, Any]:
     """Those of a benchmark's or a method's fields that hold at this profile."""
     return {name: value for name, value in fields.items() if name not in PROFILES} | fields.get(profile, {})
 
 
 def _changed(recipe: Recipe, fields: Mapping[str, Any], profile: str) -> Recipe:
-    return Recipe(**override(asdict(recipe), brought(fields, profile)))
+    return Recipe(**override(asdict(recipe), at_profile(fields, profile)))

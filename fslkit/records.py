@@ -2,18 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from fslkit.devices import Environment
 from fslkit.errors import FslkitError
+from fslkit.recipes import Recipe
 
 Record = TypeVar("Record")
 Status = Literal["training", "finished", "diverged"]
 
 
-class Row(TypedDict):
+class Validation(TypedDict):
     """One validation. The values that a model tracks stand beside these."""
 
     episode: int
@@ -23,52 +25,26 @@ class Row(TypedDict):
     accuracy: NotRequired[float]
 
 
-class Environment(TypedDict):
-    fslkit: str
-    python: str
-    torch: str
-    torchvision: str
-    timm: str
-    accelerate: str
-    numpy: str
-    pillow: str
-    hardware: str
-    device: NotRequired[str]  # cpu, cuda or mps. Format 1 does not say.
-
-
 class Split(TypedDict):
     classes: list[str]
     images: int
     fingerprint: str
 
 
-class RecipeFields(TypedDict):
-    """A `Recipe`, as it is stored."""
+def _has_every_field(recipe: dict[str, Any]) -> dict[str, Any]:
+    for name, kind in Recipe.__annotations__.items():
+        if not isinstance(recipe.get(name), int | float if kind is float else kind):
+            raise ValueError(f"{name} is missing or wrong")
+    return recipe
 
-    way: int
-    shot: int
-    most_shot: int
-    query: int
-    episodes: int
-    warmup: int
-    warmup_lr: float
-    lr: float
-    phases: int
-    decay: float
-    optimizer: str
-    weight_decay: float
-    clip: float
-    augment: str
-    cache_maps: bool
-    copies: int
-    chunk: int
-    val_every: int
-    val_episodes: int
-    val_shot: int
-    val_query: int
-    val_per_class: int
-    test_episodes: int
-    keep: str
+
+class Start(TypedDict):
+    """The run whose weights another one started from."""
+
+    model: str
+    dataset: str
+    weights: str  # their digest
+    classes: list[str]  # all that they were trained on
 
 
 class Setup(TypedDict):
@@ -76,11 +52,12 @@ class Setup(TypedDict):
 
     dataset: str
     profile: str
-    recipe: RecipeFields
+    recipe: Annotated[dict[str, Any], AfterValidator(_has_every_field)]  # a `Recipe`
     changes: dict[str, Any]  # those of them that the user changed
     seed: int
     precision: str
     processes: int
+    start: NotRequired[Start]
 
 
 class Config(Setup):
@@ -92,6 +69,7 @@ class Config(Setup):
     train: Split
     val: Split
     framing: str
+    fixed_view: NotRequired[bool]  # it sees only the middle of a user's pictures, with no colour profile
 
 
 class Fitted(TypedDict):
@@ -108,8 +86,9 @@ class Outcome(TypedDict):
     best_episode: int | None  # the weights that were kept. 0 is the untrained start.
     calibrations: list[Fitted]
     seconds: float
-    history: list[Row]
+    history: list[Validation]
     copy: NotRequired[str]  # words on which copy of the benchmark it trained on
+    extended: NotRequired[bool]  # it got more episodes later, and is not what its recipe gives at one go
 
 
 class Training(Setup, Outcome):
@@ -119,12 +98,13 @@ class Training(Setup, Outcome):
 
 
 class RunFile(TypedDict):
-    """run.json. Format 1 has neither of the probes, nor the checksum."""
+    """run.json."""
 
     format: int
     config: Config
     outcome: Outcome
-    probe: NotRequired[dict[str, list[float]]]  # what the code computed before training: see `probes`
+    loop: NotRequired[str]  # a digest of the training loop
+    probe: NotRequired[dict[str, list[float]]]  # what the rest of the code computed: see `probes`
     answers: NotRequired[dict[str, list[float]]]  # and what the trained model computes
     checksum: NotRequired[str]  # of the weights file
     head_only: NotRequired[bool]  # that file leaves out the backbone, which is still the pretrained one
@@ -146,6 +126,7 @@ class Facts(TypedDict):
     data_profile: NotRequired[str]
     thinned: NotRequired[bool]  # some of the split's pictures were left out
     changed_split: NotRequired[bool]  # these are not the classes that the dataset's name gives
+    own_split: NotRequired[dict[str, list[str]]]  # the user's lists of train, val and test classes
     by_hand: NotRequired[bool]  # no command is known to give these features, or the run's training classes
     bands: NotRequired[list[int]]  # these two as they were given for a user's own files
     limits: NotRequired[list[float]]
@@ -155,7 +136,7 @@ class Facts(TypedDict):
     per_class: int
     framing: str
     fingerprint: str
-    former_fingerprint: NotRequired[str]  # what format 1 called the same pictures, where that differs
+    loose_fingerprint: NotRequired[bool]  # the same pictures may have another today
     way: int
     shot: int
     query: int

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.special import stdtrit
 
-from fslkit.data.copies import ORIGINAL
-from fslkit.data.names import DRAWN
+from fslkit import older_formats
+from fslkit.data.benchmarks.copies import ORIGINAL
+from fslkit.data.benchmarks.names import DRAWN
 from fslkit.errors import FslkitError, check_type
-from fslkit.migrations import result_from_format_1
-from fslkit.outputs import write_texts
 from fslkit.records import Facts, check_format, checked, damaged, read_json
+from fslkit.storage.outputs import write_texts
 
-FORMAT = 2
+FORMAT = 3
 _FACTS = TypeAdapter(Facts)
 
 
@@ -48,8 +48,12 @@ class Result:
         if training := facts.get("training"):
             if training["dataset"] != facts["dataset"]:
                 notes.append(f"trained on {training['dataset']}")
-            if training["status"] == "diverged":
-                notes.append("training diverged")
+            if start := training.get("start"):
+                notes.append(f"started from {start['model']} on {start['dataset']}")
+            if training["status"] != "finished":
+                notes.append(
+                    "training diverged" if training["status"] == "diverged" else "training unfinished"
+                )
             if training["best_episode"] == 0:
                 notes.append("untrained weights kept")
         return notes
@@ -127,15 +131,13 @@ def gaps(a: Result, b: Result) -> np.ndarray:
     """a minus b, episode by episode. What makes an episode hard for both cancels out."""
     for result in (a, b):
         check_type("Each side of a pair", result, Result, "a result of `evaluate`")
-    ours, theirs = (
-        {r.facts["fingerprint"], r.facts.get("former_fingerprint", r.facts["fingerprint"])} for r in (a, b)
-    )
-    different = [
-        key for key in ("way", "shot", "query", "episodes", "seed") if a.facts.get(key) != b.facts.get(key)
-    ]
-    if different or not ours & theirs:
-        cause = different[0] if ours & theirs else "fingerprint, so in their pictures"
-        raise FslkitError(f"A paired difference needs the same episodes, but these differ in {cause}.")
+    loose = a.facts.get("loose_fingerprint") or b.facts.get("loose_fingerprint")
+    by_size = loose and a.facts["fingerprint"] != b.facts["fingerprint"]
+    keys = ["dataset", "split", "images"] if by_size else ["fingerprint"]
+    for key in [*keys, "way", "shot", "query", "episodes", "seed"]:
+        if a.facts.get(key) != b.facts.get(key):
+            cause = f"{key}, so in their pictures" if key in keys else key
+            raise FslkitError(f"A paired difference needs the same episodes, but these differ in {cause}.")
     return a.accuracies - b.accuracies
 
 
@@ -161,7 +163,7 @@ def read_results(path: Path) -> list[Result]:
 
 def _result(record: Any, path: Path) -> Result:
     try:
-        record = result_from_format_1(record) if check_format(record, FORMAT, path) == 1 else record
+        record = older_formats.result(record) if check_format(record, FORMAT, path) < FORMAT else record
         correct = np.array(record["correct"].split(), dtype=int)
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise damaged(path, f"missing or wrong: {error}") from error

@@ -1,9 +1,11 @@
-"""Turn what a user typed for a setting into the type of its default."""
+"""Turn what a user typed for a setting, or wrote in a file, into the type of its default."""
 
 import json
+import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from fslkit.errors import FslkitError, check_name
@@ -63,6 +65,20 @@ def override(defaults: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
     for name in changes:
         check_name("setting", name, defaults)
     return {name: convert(name, changes.get(name, default), default) for name, default in defaults.items()}
+
+
+def read_table(file: Path) -> dict[str, Any]:
+    """A TOML file, or a JSON file if its name says so, in any encoding that Notepad or PowerShell writes."""
+    kind = "JSON" if file.suffix.lower() == ".json" else "TOML"
+    try:
+        content = file.expanduser().read_bytes()
+        text = content.decode(json.detect_encoding(content))
+        table = json.loads(text) if kind == "JSON" else tomllib.loads(text)
+    except (OSError, ValueError) as error:
+        raise FslkitError(f"Cannot read {file} as {kind}: {error}.") from error
+    if not isinstance(table, dict):
+        raise FslkitError(f"{file} must hold names with their values, not a {type(table).__name__}.")
+    return table
 
 
 def refuse_unused(unused: Mapping[str, str], chosen: Mapping[str, Any], usual: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from fslkit.cli import main
 from fslkit.models.catalogue import MODELS
 from fslkit.results import read_results
 from fslkit.storage import cache_dir
-from fslkit.training import progress
+from fslkit.training import loop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -139,8 +139,8 @@ def _own_registry():
 @pytest.fixture
 def keep_last(monkeypatch):
     """Make each validation look better than the one before, so that the last weights are the ones kept."""
-    real, calls = progress.accuracies_of, []
-    monkeypatch.setattr(progress, "accuracies_of", lambda s: calls.append(0) or real(s) + 100 * len(calls))
+    real, calls = loop.accuracies_of, []
+    monkeypatch.setattr(loop, "accuracies_of", lambda s: calls.append(0) or real(s) + 100 * len(calls))
 
 
 @pytest.fixture

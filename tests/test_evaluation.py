@@ -60,7 +60,7 @@ def test_the_cache_follows_files_weights_and_code(tmp_path, make_folder, model):
 def test_a_damaged_feature_file_is_made_again(toy, model, tmp_path, monkeypatch, damage):
     monkeypatch.setenv("FSLKIT_CACHE", str(tmp_path))
     right = encode(model, toy.test).clone()
-    (file,) = tmp_path.glob("features/*.npy")
+    (file,) = tmp_path.glob("features/*-*")
     content = file.read_bytes()
     third = len(content) // 12 * 4
     middle = {
@@ -71,7 +71,7 @@ def test_a_damaged_feature_file_is_made_again(toy, model, tmp_path, monkeypatch,
     }[damage]
     file.write_bytes(b"" if middle is None else content[:third] + middle + content[2 * third :])
     assert torch.equal(encode(model, toy.test), right)
-    assert [one.read_bytes() for one in tmp_path.glob("features/*.npy")] == [content]
+    assert [one.read_bytes() for one in tmp_path.glob("features/*-*")] == [content]
 
 
 def test_features_that_are_not_finite_are_never_stored(toy, model, tmp_path, monkeypatch):
@@ -80,7 +80,7 @@ def test_features_that_are_not_finite_are_never_stored(toy, model, tmp_path, mon
     with pytest.raises(FslkitError, match="features are not finite"):
         encode(model, toy.test)
     hook.remove()
-    assert not list(tmp_path.rglob("*.npy")) and encode(model, toy.test).isfinite().all()
+    assert not list(tmp_path.glob("features/*-*")) and encode(model, toy.test).isfinite().all()
 
 
 def test_each_framing_has_its_own_features(toy_folder, model):

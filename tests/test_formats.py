@@ -13,7 +13,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from fslkit import FslkitError, build, evaluate, load_dataset, load_run, paired, train
+from fslkit import FslkitError, build, evaluate, load_dataset, load_run, older_formats, paired, train
 from fslkit.models.registry import rebuild
 from fslkit.recipes import Recipe
 from fslkit.results import read_results, write_results
@@ -28,7 +28,7 @@ def drawn(name, shape):
 
 def logits_of_a_stored_run(model, settings, folder):
     weights = {}
-    for name, value in rebuild(model, settings).state_dict().items():
+    for name, value in rebuild(model, older_formats.settings(settings)).state_dict().items():
         noise = drawn(name, value.shape) - 0.5
         if value.ndim > 1:
             weights[name] = noise * (24 / value[0].numel()) ** 0.5
@@ -66,9 +66,11 @@ def test_a_format_1_run_opens_whole(old_run):
 
 
 def test_its_command_still_finds_a_format_1_run(old_run):
-    before = (old_run / "run.json").read_text()
-    if json.loads(before)["config"]["val"] != (data := load_dataset("airfields", "smoke")).val.describe():
-        pytest.skip("this Pillow draws airfields with other bytes")
+    """Each Pillow draws airfields with other bytes. test_datasets.py pins the fingerprint itself."""
+    data, info = load_dataset("airfields", "smoke"), json.loads((old_run / "run.json").read_text())
+    for split in ("train", "val"):
+        info["config"][split]["fingerprint"] = getattr(data, split).fingerprint
+    (old_run / "run.json").write_text(before := json.dumps(info))
     assert train("protonet", data, size=32, out=old_run).format == 1
     assert (old_run / "run.json").read_text() == before
 
@@ -90,10 +92,10 @@ def test_format_1_results_open_whole_and_pair_with_new_ones(tmp_path):
     for record, old, again in zip(stored, results, read_results(tmp_path / "again.json"), strict=True):
         assert (old.accuracy, old.ci95) == pytest.approx((record["accuracy"], record["ci95"]), abs=1e-3)
         assert old.facts == again.facts and old.record()["correct"] == record["correct"]
-    data = load_dataset("airfields", "smoke")
-    if json.loads((FOLDER / "format1-run.json").read_text())["config"]["val"] != data.val.describe():
-        pytest.skip("this Pillow draws airfields with other bytes")
-    assert paired(evaluate(build("protonet", size=32), data.test.first(6)), results[1]).difference == 0
+    model, test = build("protonet", size=32), load_dataset("airfields", "smoke").test
+    assert abs(paired(evaluate(model, test.first(6)), results[1]).difference) <= 2  # other bytes, at most
+    with pytest.raises(FslkitError, match="differ in images"):
+        paired(evaluate(model, test), results[1])
 
 
 def without_each_key(record, skip):
@@ -105,10 +107,10 @@ def without_each_key(record, skip):
             yield from ((inner, record | {key: rest}) for inner, rest in without_each_key(value, skip))
 
 
-@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("format", [1, 3])
 def test_a_run_that_lacks_a_key_gets_a_message(format, old_run, toy, tmp_path):
     folder = old_run if format == 1 else train("protonet", toy, size=32, out=tmp_path / "new").folder
-    optional = ("probe", "checksum", "device") + (("val_per_class",) if format == 1 else ())
+    optional = ("probe", "loop", "checksum", "device") + (("val_per_class",) if format == 1 else ())
     for key, broken in without_each_key(json.loads((folder / "run.json").read_text()), optional):
         (folder / "run.json").write_text(json.dumps(broken))
         with pytest.raises(FslkitError, match=f"run.json.*{key}"):
@@ -117,7 +119,7 @@ def test_a_run_that_lacks_a_key_gets_a_message(format, old_run, toy, tmp_path):
 
 def test_a_result_that_lacks_a_key_gets_a_message(tmp_path):
     record = read_results(FOLDER / "format1-results.json")[0].record()
-    for key, broken in without_each_key(record, ("accuracy", "ci95", "training")):
+    for key, broken in without_each_key(record, ("accuracy", "ci95", "training", "loose_fingerprint")):
         (tmp_path / "r.json").write_text(json.dumps([broken]))
         with pytest.raises(FslkitError, match=f"r.json.*{key}"):
             read_results(tmp_path / "r.json")

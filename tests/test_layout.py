@@ -1,6 +1,7 @@
-"""The core stands by itself."""
+"""The core stands by itself, and no two parts import each other."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,7 @@ def reached(source):
     for name in (name for name in names if name.startswith("fslkit.")):
         first = name.split(".")[1]
         home = fslkit._HOMES.get(first, first).split(".")[0]
-        if home in BESIDE or f"fslkit.{first}" in fslkit._MODULES:
+        if home in BESIDE:
             found.append(name)
     return found
 
@@ -44,9 +45,9 @@ def test_the_core_takes_nothing_from_what_is_built_on_it():
     "source",
     [
         "import fslkit.viz.style",
-        "def f():\n from fslkit.apply.classifier import Classifier",
+        "def f():\n from fslkit.apply.classifier.estimator import Classifier",
         "from fslkit import Lesson",
-        "from fslkit.inspection import watch",
+        "from fslkit.analysis.inspection import watch",
         "from .. import cli",
         "shipped('figures')",
     ],
@@ -55,10 +56,31 @@ def test_that_check_sees_each_route(source):
     assert len(reached(source)) == 1
 
 
-def test_a_short_name_is_the_module_itself():
-    from fslkit.inspection import watch
+def imports_of(path):
+    """The kit's modules that a file imports, also within a function or for its types alone."""
+    names = [
+        f"{node.module}.{alias.name}"
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("fslkit")
+        for alias in node.names
+    ]
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names} - {"fslkit"}
 
-    from fslkit import ledger
-    from fslkit.analysis import inspection
 
-    assert watch is inspection.watch and ledger.__name__ == "fslkit.analysis.ledger"
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+
+
+@pytest.mark.parametrize("depth", [2, 3, 9], ids=["packages", "their folders", "files"])
+def test_the_imports_form_no_circle(depth):
+    def part(name):
+        """Its folder, or the module itself where that lies higher up."""
+        return ".".join(name.split(".")[:depth])
+
+    graph = {}
+    for name, path in MODULES.items():
+        if path.name != "__init__.py" or name == "fslkit.storage":  # the others only gather names
+            graph.setdefault(part(name), set()).update({part(one) for one in imports_of(path)} - {part(name)})
+    assert len(list(TopologicalSorter(graph).static_order())) > 20

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fslkit import FslkitError, load_run
 from fslkit.cli import app
-from fslkit.outputs import LIST, check_apart, write_texts, writing, written
+from fslkit.storage.outputs import LIST, check_apart, write_texts, writing, written
 
 
 def write(file, text, force=False):

@@ -11,7 +11,8 @@ import rasterio
 import torch
 from torch import nn
 
-from fslkit import FslkitError, build, encode, evaluate, ledger, load_dataset, train
+from fslkit import FslkitError, build, encode, evaluate, load_dataset, train
+from fslkit.analysis import ledger
 from fslkit.profiles import PROFILES
 from fslkit.results import read_results
 

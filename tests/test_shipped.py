@@ -58,7 +58,7 @@ def test_a_small_copy_leaves_out_only_a_backbone_that_did_not_change(warmup, toy
         patch.setattr("fslkit.models.backbones._downloaded", lambda *_: {})
         patch.setattr(timm, "create_model", lambda name, pretrained=False, **options: create(name, **options))
         run, copy = train("grcd-plus", toy, **settings), tmp_path / "copy"
-        runpy.run_path(str(ROOT / "scripts" / "ship.py"))["small_copy"](run.folder, copy)
+        runpy.run_path(str(ROOT / "scripts" / "release" / "ship.py"))["small_copy"](run.folder, copy)
         names = load_file(copy / "weights.safetensors")
         assert any(name.startswith("backbone.") for name in names) == (warmup == 1)
         expected = answers_probe(run.model)["answers"]

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      - run: python scripts/colab.py --env "$RUNNER_TEMP/colab"
+      - run: python scripts/release/colab.py --env "$RUNNER_TEMP/colab"
         env:
           PIP_NO_CACHE_DIR: "1" # torch's GPU libraries would fill the disk twice
 

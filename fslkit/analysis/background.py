@@ -14,7 +14,6 @@ from typing_extensions import TypedDict
 
 from fslkit.analysis.gates import gate_product, gates_of, shuffled, with_gates
 from fslkit.analysis.saliency import eigen_cam, grad_cam, grcd_maps
-from fslkit.bars import tqdm
 from fslkit.data.episodes import sample_episodes
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
@@ -23,6 +22,7 @@ from fslkit.evaluation import evaluate
 from fslkit.models.base import FewShotModel
 from fslkit.models.grcd.net import GRCDNet
 from fslkit.models.registry import assemble
+from fslkit.progress_bars import tqdm
 from fslkit.records import Environment, check_format, checked, damaged, read_json
 from fslkit.results import interval, paired
 from fslkit.runs import Run

@@ -9,12 +9,14 @@ import pandas as pd
 
 from fslkit.analysis import effects, tables
 from fslkit.analysis.grids import Variant
+from fslkit.analysis.sharing import claimed, folder_name
 from fslkit.analysis.variants import as_variants, share_out
 from fslkit.data.datasets import Dataset
+from fslkit.data.imageset import ImageSet
 from fslkit.errors import LAST_SEED, FslkitError, check_count, check_name, check_type
 from fslkit.evaluation import check_test, check_unseen, evaluate
 from fslkit.models.base import FewShotModel
-from fslkit.results import Result
+from fslkit.results import Result, read_results, write_results
 from fslkit.runs import Run, open_model
 from fslkit.training.plan import make_plan
 from fslkit.training.trainer import train
@@ -112,6 +114,7 @@ def compare(
     seeds: Sequence[int] = (0, 1, 2),
     shots: Sequence[int] = (1, 5),
     *,
+    out: str | Path | None = None,
     split: str = "test",
     test_way: int = 5,
     test_query: int | None = None,
@@ -122,7 +125,7 @@ def compare(
 
     A model is a name, a pair (name, settings), a run, its folder, or a built model. A dictionary gives
     them labels. `changes` go to every model that has that setting. Runs are kept in the cache, so a
-    repeated call goes on where it stopped.
+    repeated call goes on where it stopped. With `out`, each has a folder there, with its results.json.
     """
     check_type("data", data, Dataset, "a dataset from `fslkit.load_dataset`")
     check_name("split", split, ["train", "val", "test"])
@@ -147,22 +150,57 @@ def compare(
         if not variant.trains:
             ready[label] = subject
 
-    results = []
-    for seed in seeds:
-        for label, variant in variants.items():
-            if variant.trains:
-                subject = train(variant.model, data, seed=seed, **_own(variant))
-            elif label in ready:
-                subject = ready.pop(label)
-            else:
-                continue
-            options = {
-                "query": query,
-                "episodes": episodes,
-                "transduction": variant.settings.get("transduction", ""),
-            }
-            results += [evaluate(subject, images, test_way, shot, **options).named(label) for shot in shots]
-    return Comparison(results, {label: variant.against for label, variant in variants.items()})
+    folder = Path(out).expanduser() if out else None
+    cells = {
+        folder_name(label, seed if variant.trains else None): (label, seed)
+        for seed in seeds
+        for label, variant in variants.items()
+    }
+    results: dict[str, list[Result]] = {}
+    for name in claimed(cells, folder, wait=True):
+        (label, seed), home = cells[name], folder and folder / name
+        variant = variants[label]
+        subject = (
+            train(variant.model, data, seed=seed, out=home, **_own(variant))
+            if variant.trains
+            else ready[label]
+        )
+        test = {"way": test_way, "query": query, "episodes": episodes}
+        results[name] = _tested(
+            subject, images, shots, test, variant.settings.get("transduction", ""), home, label
+        )
+    in_order = [result for name in cells for result in results[name]]
+    return Comparison(in_order, {label: variant.against for label, variant in variants.items()})
+
+
+def _tested(
+    subject: FewShotModel | Run,
+    images: ImageSet,
+    shots: Sequence[int],
+    test: dict[str, int],
+    transduction: str,
+    home: Path | None,
+    label: str,
+) -> list[Result]:
+    """A result for each shot count. Those in `home` serve, if they are of this very run and test."""
+    file = home and home / "results.json"
+    stored = read_results(file) if file and file.exists() else []
+    training = subject.summary() if isinstance(subject, Run) else "none: it is tested afresh"
+    wanted = test | {"training": training, "fingerprint": images.fingerprint, "framing": images.framing}
+    fitting = {
+        one.facts["shot"]: one
+        for one in stored
+        if all(one.facts.get(key) == value for key, value in wanted.items())
+        and one.facts.get("transduction", "") == transduction
+    }
+    results = [
+        fitting.get(shot)
+        or evaluate(subject, images, shot=shot, transduction=transduction, **test).named(label)  # type: ignore[arg-type]
+        for shot in shots
+    ]
+    if file:
+        write_results(file, results)
+    return results
 
 
 def _own(variant: Variant) -> dict[str, Any]:

@@ -9,16 +9,13 @@ from typing import Any
 import pandas as pd
 
 from fslkit.analysis.tables import Estimate
-from fslkit.data.cards import benchmark_names, load_card
-from fslkit.data.copies import ORIGINAL
-from fslkit.data.names import dataset_names
+from fslkit.data.benchmarks.cards import benchmark_names, load_card
+from fslkit.data.benchmarks.copies import ORIGINAL
+from fslkit.data.benchmarks.names import dataset_names
 from fslkit.errors import FslkitError
-from fslkit.migrations import FORMAT_1_RECIPE
-from fslkit.models.catalogue import lookup, run_folder
-from fslkit.models.convnets import CONVNETS
-from fslkit.models.registry import OWN, choose_settings, completed, default_settings
+from fslkit.models.catalogue import FROM_SCRATCH, lookup, run_folder
+from fslkit.models.registry import OWN, choose_settings, default_settings
 from fslkit.profiles import PROFILES
-from fslkit.recipes import brought
 from fslkit.records import Facts, Training, read_json
 from fslkit.results import Result, read_results
 from fslkit.storage import shipped
@@ -36,10 +33,17 @@ def published(name: str = "accuracy") -> pd.DataFrame:
 
 
 def records(*folders: str | Path) -> list[Result]:
-    """The results that come with the kit, and those in the JSON files of further folders."""
+    """The results that come with the kit, and those in further folders and in the runs below them."""
     files = []
     for folder in [shipped("figures") / "records", *folders]:
-        if not (found := sorted(Path(folder).expanduser().glob("*.json"))):
+        if not (
+            found := sorted(
+                [
+                    *Path(folder).expanduser().glob("*.json"),
+                    *Path(folder).expanduser().glob("*/**/results.json"),
+                ]
+            )
+        ):
             raise FslkitError(f"{folder} is not a folder with result records. Write them with --json.")
         files += found
     return [result for file in files if _holds_results(file) for result in read_results(file)]
@@ -69,8 +73,7 @@ def _changed(facts: Facts) -> dict[str, Any]:
     model, backbone = facts["model"], {"backbone": facts["settings"]["backbone"]}
     defaults = default_settings(model)
     usual = defaults | choose_settings(model, backbone) | {"backbone": defaults["backbone"]}
-    settings = completed(model, backbone) | facts["settings"]  # an old record lacks the newest
-    return {name: value for name, value in settings.items() if value != usual.get(name)}
+    return {name: value for name, value in facts["settings"].items() if value != usual.get(name)}
 
 
 def _images_seen(facts: Facts) -> int:
@@ -78,7 +81,7 @@ def _images_seen(facts: Facts) -> int:
         return 0
     recipe = facts["training"]["recipe"]
     shots = recipe["shot"] + max(recipe["shot"], recipe["most_shot"])  # twice the mean
-    episodes = recipe["episodes"] * facts["training"]["processes"]
+    episodes = recipe["episodes"] * recipe["per_step"] * facts["training"]["processes"]
     return episodes * recipe["way"] * (shots + 2 * recipe["query"]) // 2
 
 
@@ -105,7 +108,7 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
         cell = (facts["model"], facts["dataset"], facts["shot"], facts["way"], facts["split"])
         training = facts.get("training")
         sound = (
-            training["dataset"] == dataset and training["status"] == "finished"
+            training["dataset"] == dataset and training["status"] == "finished" and "start" not in training
             if training
             else model in FROZEN
         )
@@ -168,7 +171,8 @@ def budget(result: Result) -> str:
     )
     shape = f"{recipe['way']}-way {shots}-shot {recipe['query']}-query"
     stages = f", {frozen} of them frozen" if frozen else ""
-    return f"{recipe['episodes']} episodes, {shape}{stages}; kept episode {kept}"
+    unit = "episodes" if recipe["per_step"] == 1 else f"steps of {recipe['per_step']} episodes"
+    return f"{recipe['episodes']} {unit}, {shape}{stages}; kept episode {kept}"
 
 
 def command(result: Result) -> str:
@@ -209,25 +213,21 @@ def _has_command(facts: Facts) -> bool:
     in_memory = facts["dataset"] not in dataset_names() and not facts["dataset"].startswith("folder:")
     own_module = _changed(facts).get("backbone", "").startswith(OWN)
     no_run = lookup(facts["model"]).trains and "training" not in facts
-    return not (in_memory or own_module or no_run or facts.get("changed_split") or facts.get("by_hand"))
+    continued = "training" in facts and ("start" in facts["training"] or "extended" in facts["training"])
+    return not (
+        in_memory or own_module or no_run or continued or facts.get("changed_split") or facts.get("by_hand")
+    )
 
 
 def _train_command(facts: Facts, training: Training) -> list[object]:
-    # A record of format 1 had other defaults, which it does not list as changes.
-    today = {"keep": "best"} | brought(lookup(facts["model"]).recipe, training["profile"])
-    recipe: dict[str, Any] = dict(training["recipe"])
-    former = {name: recipe[name] for name in FORMAT_1_RECIPE if recipe[name] != today.get(name, recipe[name])}
-    from_scratch = training["profile"] == "paper" and facts["settings"]["backbone"] in CONVNETS
-    if from_scratch and recipe["augment"] == "center" and "augment" not in training["changes"]:  # as in 0.2.0
-        former |= {
-            name: recipe[name]
-            for name in ("augment", "episodes", "val_every", "val_episodes", "val_per_class")
-        }
-        former["preprocess"] = "plain"
-    if facts["model"] == "protomaml" and training["dataset"] not in ("omniglot", "glyphs"):
-        former["step_size"] = facts["settings"]["step_size"]  # its default depends on the release
+    recipe, settings = training["recipe"], facts["settings"]
+    by_dataset = {}  # settings whose default depends on the dataset
+    if training["profile"] == "paper" and settings["backbone"] in FROM_SCRATCH:
+        by_dataset["preprocess"] = settings["preprocess"]
+    if facts["model"] == "protomaml":
+        by_dataset["step_size"] = settings["step_size"]
     changes = {}
-    for part, changed in [("model", _changed(facts)), ("recipe", training["changes"] | former)]:
+    for part, changed in [("model", _changed(facts) | by_dataset), ("recipe", training["changes"])]:
         for name, value in changed.items():
             changes[f"{part}.{name}" if name in recipe and name in facts["settings"] else name] = value
     words: list[object] = []

@@ -22,12 +22,12 @@ class Estimate(str):
 
     value: float
     ci95: float
-    partial: bool  # is its data anything but all of the original files? A star marks that.
+    starred: bool  # is its data anything but all of the original files? A star marks that.
 
     @classmethod
-    def of(cls, value: float, ci95: float, partial: bool = False) -> "Estimate":
-        cell = cls(f"{value:.2f} ± {ci95:.2f}{'*' if partial else ''}")
-        cell.value, cell.ci95, cell.partial = value, ci95, partial
+    def of(cls, value: float, ci95: float, starred: bool = False) -> "Estimate":
+        cell = cls(f"{value:.2f} ± {ci95:.2f}{'*' if starred else ''}")
+        cell.value, cell.ci95, cell.starred = value, ci95, starred
         return cell
 
 

@@ -107,7 +107,7 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip(" '").startswith(FORMULA) else cell
 
 
-def loose(text: str) -> str:
+def folded(text: str) -> str:
     """One spelling for texts that differ only in letter case, spacing, or how their accents are stored."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
@@ -146,7 +146,7 @@ def _lines(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[st
 @lru_cache(1000)
 def heading(cell: str) -> str:
     """`File name`, `file_name` and `FILENAME` are one heading."""
-    return re.sub(r"[\W_]", "", loose(cell))
+    return re.sub(r"[\W_]", "", folded(cell))
 
 
 def _headings(cells: list[str], columns: Columns) -> dict[str, str]:

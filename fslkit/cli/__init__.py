@@ -1,5 +1,7 @@
 """The `fslkit` command. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from collections import Counter
@@ -57,6 +59,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # a Windows pipe cannot encode every name
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or Python would spend a second on searching torch's objects for garbage
     try:
         app(prog_name="fslkit")
     except (FslkitError, OSError) as error:

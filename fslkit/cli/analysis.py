@@ -9,9 +9,12 @@ from fslkit.cli import options
 from fslkit.cli.reports import Reports
 from fslkit.errors import FslkitError, check_count, check_name
 from fslkit.models.catalogue import MODELS, run_folder
-from fslkit.outputs import check_apart, check_outputs
+from fslkit.storage.outputs import check_apart, check_outputs
 
-Table = Annotated[Path | None, Option(metavar="FILE.md|.tex", help="Write the tables here.")]
+Out = Annotated[
+    Path | None,
+    Option(help="A folder for the runs, which several copies of the command can share. [default: the cache]"),
+]
 Figure = Annotated[Path | None, Option(metavar="FILE.png|.pdf|.svg", help="Draw the accuracies here.")]
 MODEL_HELP = 'Methods or run folders. Settings for one go with it, in quotes: "grcd variant=M1".'
 
@@ -27,8 +30,9 @@ def compare(
     way: Annotated[int, Option(help="Classes in a test episode.")] = 5,
     query: options.Query = None,
     episodes: Annotated[int | None, Option(help="Test episodes. [default: the profile's]")] = None,
-    split: options.Split = "test",
-    table: Table = None,
+    split: options.Split = None,
+    out: Out = None,
+    table: options.Table = None,
     figure: Figure = None,
     json: options.Json = None,
     copy: options.Copy = "",
@@ -40,17 +44,20 @@ def compare(
     force: options.Force = False,
 ) -> None:
     """Train methods with several seeds, test them on the same episodes, and pair each with the first."""
-    check_name("split", split, ["train", "val", "test"])
-    settings, load = options.settings(changes), options.dataset(dataset, profile, bands, limits, framing)
+    part, lists = options.split(split)
+    settings, load = (
+        options.settings(changes),
+        options.dataset(dataset, profile, bands, limits, framing, lists),
+    )
     entrants = [_entrant(words) for words in models]
     options.import_files(imports)
     options.check_models([name for name, _ in entrants if name not in MODELS])
     names, own_settings = zip(*entrants)
     reports = Reports(table, figure, json, force)
-    reports.check(options.inputs(dataset, names, imports, [settings, *own_settings]))
+    reports.check([*options.inputs(dataset, names, imports, [settings, *own_settings]), lists])
     from fslkit import compare
 
-    test = {"split": split, "test_way": way, "test_query": query, "test_episodes": episodes}
+    test = {"out": out, "split": part, "test_way": way, "test_query": query, "test_episodes": episodes}
     reports.write(compare(entrants, load(), seed or [0, 1, 2], shot or [1, 5], **test | settings), copy)
 
 
@@ -63,7 +70,8 @@ def ablate(
         list[int] | None, Option(help="A training seed. Repeat it for several. [default: 0]")
     ] = None,
     shot: options.Shots = None,
-    table: Table = None,
+    out: Out = None,
+    table: options.Table = None,
     figure: Figure = None,
     json: options.Json = None,
     copy: options.Copy = "",
@@ -79,7 +87,7 @@ def ablate(
     reports.check(options.inputs(dataset, changes=[settings]))
     from fslkit import compare
 
-    reports.write(compare(variants, load(), seed or [0], shot or [1, 5], **settings), copy)
+    reports.write(compare(variants, load(), seed or [0], shot or [1, 5], out=out, **settings), copy)
 
 
 def background(
@@ -89,7 +97,7 @@ def background(
     ] = "airfields",
     profile: options.Profile = "quick",
     episodes: Annotated[int, Option(help="Each has five query pictures.")] = 40,
-    split: options.Split = "test",
+    split: Annotated[str, Option(help="test, or val for choosing settings.")] = "test",
     json: options.Json = None,
     force: options.Force = False,
 ) -> None:

@@ -16,10 +16,10 @@ def data(
     ] = "",
 ) -> None:
     """List the datasets, or get one."""
-    from fslkit.data.cards import benchmark_names, card_names, load_card
-    from fslkit.data.copies import describe_copy
-    from fslkit.data.names import DRAWN, check_dataset
-    from fslkit.data.places import dataset_folder, is_present
+    from fslkit.data.benchmarks.cards import benchmark_names, card_names, load_card
+    from fslkit.data.benchmarks.copies import describe_copy
+    from fslkit.data.benchmarks.install import dataset_folder, is_present
+    from fslkit.data.benchmarks.names import DRAWN, check_dataset
     from fslkit.storage import data_dir
 
     if (source is not None or copy) and name not in benchmark_names():
@@ -35,8 +35,8 @@ def data(
         for known in card_names():
             print(f"{known:<17}{'present' if is_present(known) else 'missing. ' + load_card(known).source}")
         return
+    from fslkit.data.benchmarks.install import install
     from fslkit.data.datasets import load_dataset
-    from fslkit.data.install import install
 
     if source is not None:
         install(load_card(name), source.expanduser().resolve())

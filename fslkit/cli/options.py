@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fslkit.errors import FslkitError, check_name
-from fslkit.models.catalogue import check_trains, method_in, run_folder
+from fslkit.models.catalogue import ARGUMENTS, check_trains, method_in, run_folder
 from fslkit.profiles import get_profile
+from fslkit.settings import read_table
 from fslkit.storage import data_dir
 
 if TYPE_CHECKING:
@@ -26,7 +27,18 @@ Force = Annotated[
 ]
 Workers = Annotated[int | None, Option(help="Processes that load images. [default: the spare cores]")]
 Query = Annotated[int | None, Option(help="Queries a class. [default: the dataset's]")]
-Split = Annotated[str, Option(help="test, or val for choosing settings.")]
+Split = Annotated[
+    list[str] | None,
+    Option(
+        metavar="PART|FILE",
+        help="test, or val for choosing settings. Or a file of your own lists of classes, or both.",
+    ),
+]
+Config = Annotated[
+    Path | None, Option(metavar="FILE.toml", help="Take settings from here. --set overrides them.")
+]
+LogWith = Annotated[str | None, Option(help="Also log to one of Accelerate's trackers, such as tensorboard.")]
+Table = Annotated[Path | None, Option(metavar="FILE.md|.tex", help="Write the tables here.")]
 Framing = Annotated[str, Option(help="whole or crop. [default: whole for your folder, else the benchmark's]")]
 Imports = Annotated[
     list[Path] | None,
@@ -39,7 +51,7 @@ Bands = Annotated[str, Option(metavar="R,G,B", help="Which bands of a multi-band
 Range = Annotated[
     str, Option("--range", metavar="LOW,HIGH", help="Black and white in 16-bit or float files.")
 ]
-OWN_OPTIONS = "name data models seed seeds shots split out workers pretrained transduction force".split()  # noqa: SIM905
+OWN_OPTIONS = (*ARGUMENTS, "models", "seeds", "shots", "split")
 
 
 def settings(items: list[str] | None, also: Sequence[str] = ()) -> dict[str, Any]:
@@ -56,6 +68,30 @@ def settings(items: list[str] | None, also: Sequence[str] = ()) -> dict[str, Any
     return pairs
 
 
+def settings_in(file: Path | None) -> dict[str, Any]:
+    """The settings in a TOML file. Those under [model] or [recipe] go to that part."""
+    pairs: dict[str, Any] = {}
+    for key, value in (read_table(file) if file else {}).items():
+        if key in OWN_OPTIONS or key in ("dataset", "profile"):
+            raise FslkitError(f"{file} has {key}, which is not a setting. Give it on the command line.")
+        is_part = key in ("model", "recipe") and isinstance(value, dict)
+        pairs |= {f"{key}.{name}": one for name, one in value.items()} if is_part else {key: value}
+    return pairs
+
+
+def split(given: Sequence[str] | None) -> tuple[str, Path | None]:
+    """The words of --split -> the part to test on, and a file of the user's own lists."""
+    files = [Path(word).expanduser() for word in given or [] if Path(word).suffix]
+    parts = [word for word in given or [] if not Path(word).suffix]
+    for part in parts:
+        check_name("split", part, ["train", "val", "test"])
+    if len(parts) > 1 or len(files) > 1:
+        raise FslkitError(
+            "--split takes one of train, val and test, and one file. Run the command once for each."
+        )
+    return parts[0] if parts else "test", files[0] if files else None
+
+
 def reading(bands: str, limits: str) -> dict[str, Any]:
     """--bands and --range, as keyword arguments."""
     try:
@@ -70,20 +106,22 @@ def reading(bands: str, limits: str) -> dict[str, Any]:
 
 
 def dataset(
-    name: str, profile: str, bands: str = "", limits: str = "", framing: str = ""
+    name: str, profile: str, bands: str = "", limits: str = "", framing: str = "", lists: Path | None = None
 ) -> Callable[[], "datasets.Dataset"]:
     """Check these options now, and give a function that loads the dataset."""
-    from fslkit.data.names import check_dataset
+    from fslkit.data.benchmarks.names import check_dataset
 
     check_dataset(name)
     get_profile(profile)
     check_name("framing", framing or "whole", ["whole", "crop"])
     reader = reading(bands, limits)
+    if lists:
+        read_table(lists)
 
     def load() -> "datasets.Dataset":
         from fslkit import load_dataset
 
-        return load_dataset(name, profile, **reader, framing=framing or None)
+        return load_dataset(name, profile, **reader, framing=framing or None, split=lists)
 
     return load
 

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 from typer import Argument, Option
 
+from fslkit import importing
 from fslkit.cli import options
 from fslkit.errors import FslkitError, check_name
 
 if TYPE_CHECKING:
-    from fslkit.apply.classifier import Classifier
-    from fslkit.apply.job import Job
-    from fslkit.data.images import Reader
+    from fslkit.apply.classifier.command_files import Job
+    from fslkit.apply.classifier.learner import Learner
+    from fslkit.data.reading.images import Reader
 
 MODEL = "frozen-dinov2"
 SUPPORT = (
@@ -60,10 +61,10 @@ def classify(
     force: options.Force = False,
 ) -> None:
     """Label pictures from a few examples of each class, and review, correct, check and sort them."""
-    from fslkit.apply.job import find_job
-    from fslkit.apply.label_sheets import NONE, Columns
-    from fslkit.apply.report import examples_report
-    from fslkit.data.images import Reader
+    from fslkit.apply.classifier.command_files import find_job
+    from fslkit.apply.classifier.report import examples_report
+    from fslkit.apply.labelling.label_sheets import NONE, Columns
+    from fslkit.data.reading.images import Reader
 
     check_name("framing", framing or "whole", ("whole", "crop"))
     settings, reader = options.settings(changes), Reader(**options.reading(bands, limits))
@@ -74,19 +75,20 @@ def classify(
         job = find_job(*files, Columns(path, label), model_files, force)
         options.check_models([model or MODEL], imports)  # last, since a file to import may load torch
 
-        from fslkit.apply.classifier import Classifier  # only now, since torch takes seconds to load
-        from fslkit.runs import open_model
+        with importing():  # only now, since torch takes seconds to load
+            from fslkit.apply.classifier.learner import Learner
+            from fslkit.runs import open_model
 
         if job.examples is None:
-            classifier = Classifier.load(support)
+            classifier = Learner.load(support)
             _check_agrees(classifier, support, model, framing, transductive, reader, bool(settings))
             if unknown and classifier.unknown is None:
-                classifier.set_params(unknown=NONE)
+                classifier.unknown = NONE
             before = classifier.examples_.names
             classifier.add_answers(job.corrections)
         else:
             before = [str(name) for name in job.examples.classes]
-            classifier = Classifier(
+            classifier = Learner(
                 open_model(model or MODEL, **settings),
                 framing=framing or "whole",
                 transductive=transductive,
@@ -105,9 +107,9 @@ def classify(
             _label(classifier, job, output)
 
 
-def _label(classifier: "Classifier", job: "Job", output: TextIO) -> None:
-    from fslkit.apply.report import classes_report
-    from fslkit.apply.table import write_table
+def _label(classifier: "Learner", job: "Job", output: TextIO) -> None:
+    from fslkit.apply.classifier.report import classes_report
+    from fslkit.apply.labelling.table import write_table
 
     labelling = classifier.label(job.photos)
     if job.table:
@@ -130,7 +132,7 @@ def _label(classifier: "Classifier", job: "Job", output: TextIO) -> None:
 
 
 def _check_agrees(
-    saved: "Classifier",
+    saved: "Learner",
     path: Path,
     model: str,
     framing: str,

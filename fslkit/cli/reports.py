@@ -1,11 +1,11 @@
-"""The files that `compare` and `ablate` write."""
+"""The files that `evaluate`, `compare` and `ablate` write."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fslkit.errors import check_name
-from fslkit.outputs import check_apart, check_outputs, write_texts, writing
+from fslkit.storage.outputs import check_apart, check_outputs, write_texts, writing
 
 if TYPE_CHECKING:
     from fslkit.analysis.comparison import Comparison
@@ -17,7 +17,7 @@ class Reports(NamedTuple):
     records: Path | None
     force: bool
 
-    def check(self, inputs: Iterable[Path]) -> None:
+    def check(self, inputs: Iterable[Path | None]) -> None:
         if self.table:
             check_name("--table ending", self.table.suffix.lower(), [".md", ".tex"])
         if self.figure:
@@ -33,9 +33,7 @@ class Reports(NamedTuple):
         if self.records:
             results = [result.named(result.facts["label"], copy) for result in comparison.results]
             write_results(self.records, results, self.force)
-        if self.table:
-            text = comparison.markdown() if self.table.suffix.lower() == ".md" else comparison.latex()
-            write_texts({self.table: f"{text}\n"}, self.table.parent, self.force)
+        self.write_table([comparison])
         if self.figure:
             import matplotlib
 
@@ -45,3 +43,9 @@ class Reports(NamedTuple):
             use_style()
             with writing(self.figure, self.force) as temporary:
                 comparison.figure().savefig(temporary, bbox_inches="tight")
+
+    def write_table(self, comparisons: Iterable["Comparison"]) -> None:
+        if self.table:
+            is_markdown = self.table.suffix.lower() == ".md"
+            text = "\n\n".join(one.markdown() if is_markdown else one.latex() for one in comparisons)
+            write_texts({self.table: f"{text}\n"}, self.table.parent, self.force)

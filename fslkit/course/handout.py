@@ -11,8 +11,8 @@ from fslkit.course.links import relinked
 from fslkit.course.manual import Manual
 from fslkit.course.notebook import NotebookNode, has_tag, lessons, read_notebook
 from fslkit.errors import FslkitError
-from fslkit.outputs import check_apart, write_texts
 from fslkit.storage import shipped
+from fslkit.storage.outputs import check_apart, write_texts
 
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]({})\n\n"
 

@@ -9,7 +9,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
-from fslkit.course.lab import REUSE_MEMORY, UNATTENDED
+from fslkit.progress_bars import UNATTENDED
 
 
 class ThisPython(AsyncKernelManager):
@@ -27,7 +27,7 @@ class ThisPython(AsyncKernelManager):
         # The kernel would log an error whenever the signal that stops it arrives early.
         quiet = get_kernel_dict(extra_arguments=["--IPKernelApp.log_level=CRITICAL", start])
         no_bars = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", UNATTENDED: "1"}
-        return KernelSpec(**quiet, env=no_bars | REUSE_MEMORY)
+        return KernelSpec(**quiet, env=no_bars)
 
 
 def execute(file: Path) -> str | None:

@@ -8,9 +8,6 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-# Linux hands each large tensor's memory back to the system, and then pays to get it again. This keeps it.
-REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000000", "MALLOC_TRIM_THRESHOLD_": "2000000000"}
-UNATTENDED = "FSLKIT_UNATTENDED"  # set in the kernels of `fslkit run`, where nobody can move a slider
 SETTINGS = {
     "@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}},
     "@jupyter-widgets/jupyterlab-manager:plugin": {"saveState": True},  # or a saved slider opens as an error
@@ -25,7 +22,7 @@ def open_lab(folder: Path, options: list[str]) -> int:
         Path(settings, "overrides.json").write_text(json.dumps(SETTINGS), encoding="utf-8")
         ours = [f"--LabApp.default_url={start}", f"--LabApp.app_settings_dir={settings}"]
         command = [sys.executable, "-m", "jupyterlab", *ours, *options]
-        with subprocess.Popen(command, cwd=folder, env=REUSE_MEMORY | os.environ | {"PATH": path}) as lab:
+        with subprocess.Popen(command, cwd=folder, env=os.environ | {"PATH": path}) as lab:
             while True:
                 try:
                     return lab.wait()

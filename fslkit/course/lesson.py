@@ -16,14 +16,14 @@ from huggingface_hub.utils import disable_progress_bars
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
-from fslkit.course.lab import UNATTENDED
 from fslkit.data.datasets import Dataset, choose_dataset, load_dataset
 from fslkit.data.imageset import ImageSet
 from fslkit.models.catalogue import shipped_runs
-from fslkit.outputs import writing
+from fslkit.progress_bars import UNATTENDED
 from fslkit.results import Result, read_results
 from fslkit.runs import Run, load_run
 from fslkit.storage import shipped
+from fslkit.storage.outputs import writing
 from fslkit.training.trainer import train
 from fslkit.viz.style import use_style
 

@@ -12,11 +12,11 @@ from unittest.mock import patch
 
 from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons, read_notebook
 from fslkit.course.parameters import Parameter, read_parameters
-from fslkit.data.names import check_dataset
+from fslkit.data.benchmarks.names import check_dataset
 from fslkit.errors import LAST_SEED, FslkitError, check_name
-from fslkit.outputs import FORCED, check_apart, check_outputs, writing, written
 from fslkit.profiles import get_profile
 from fslkit.storage import shipped
+from fslkit.storage.outputs import FORCED, check_apart, check_outputs, writing, written
 
 STANDARD = ("dataset", "profile", "out")  # every lesson has these parameters, and they are text
 # What the lessons' other parameters can be. A user's own notebook may mean something else by these names.
@@ -30,7 +30,7 @@ PATHS = ("support", "queries", "records")
 
 
 @dataclass(frozen=True)
-class Job:
+class NotebookRun:
     source: Path
     notebook: NotebookNode
     values: dict[str, Any]  # the parameters that this run sets
@@ -81,7 +81,7 @@ def parameters_of(path: Path, notebook: NotebookNode) -> dict[str, Parameter]:
         ) from error
 
 
-def _plan(paths: list[Path], given: dict[str, str], out: Path) -> list[Job]:
+def _plan(paths: list[Path], given: dict[str, str], out: Path) -> list[NotebookRun]:
     jobs, known = [], list(STANDARD)
     for path in paths:
         notebook = read_notebook(path)
@@ -96,7 +96,7 @@ def _plan(paths: list[Path], given: dict[str, str], out: Path) -> list[Job]:
         }
         if any(has_tag(cell, "install") for cell in notebook.cells):  # a lesson, or a copy of one
             _check_lesson_values(values)
-        jobs.append(Job(path, notebook, values, out / path.name))
+        jobs.append(NotebookRun(path, notebook, values, out / path.name))
         known += [name for name in own if name not in known]
     for name in given:
         if name not in known and not any(has_tag(c, "parameters") for j in jobs for c in j.notebook.cells):
@@ -116,7 +116,7 @@ def _check_lesson_values(values: dict[str, Any]) -> None:
                     raise FslkitError(f"{name} takes whole numbers {limits}, not {number!r}.")
 
 
-def _lesson_files(job: Job) -> Iterator[Path]:
+def _lesson_files(job: NotebookRun) -> Iterator[Path]:
     """What the lesson wrote before, and the figures whose names its code has in quotes, up to any `{`."""
     code = "\n".join(cell.source for cell in job.notebook.cells if cell.cell_type == "code")
     starts = tuple(re.findall(r'"(\w+){', code))
@@ -134,7 +134,7 @@ def _expected_time() -> str:
     return f"From an empty cache, the lessons took up to {minutes:.0f} minutes on our two CPU cores."
 
 
-def _run(job: Job, force: bool) -> str | None:
+def _run(job: NotebookRun, force: bool) -> str | None:
     """Returns what went wrong, if anything did. The target appears whole, or not at all."""
     import nbformat
 
@@ -155,7 +155,7 @@ def _run(job: Job, force: bool) -> str | None:
     return failure
 
 
-def _with_values(job: Job) -> NotebookNode:
+def _with_values(job: NotebookRun) -> NotebookNode:
     """The notebook with no outputs, and with a cell that sets the values after its parameters cell.
 
     papermill would add that cell too, but it reads parameters line by line, and writes a tuple as text.

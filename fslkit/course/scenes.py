@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from fslkit.apply.maps.examples import read_examples
 from fslkit.apply.maps.samples import take_samples
 from fslkit.apply.maps.scene import open_scene
-from fslkit.data.images import Reader
+from fslkit.data.reading.images import Reader
 from fslkit.errors import FslkitError, check_count, check_name
 
 # The classes of the Dubai scenes, and their colours in those scenes' masks.

@@ -6,22 +6,19 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from fslkit.data import airfields, glyphs
-from fslkit.data.cards import Card, Splits, load_card
-from fslkit.data.copies import described_copy
-from fslkit.data.drawn import draw_airfields, draw_glyphs
+from fslkit.data.benchmarks.cards import Card, Files, Splits, load_card
+from fslkit.data.benchmarks.copies import described_copy
+from fslkit.data.benchmarks.install import dataset_folder, install, is_present
+from fslkit.data.benchmarks.layouts import find_boxes, find_pictures
+from fslkit.data.benchmarks.names import check_dataset, dataset_names
+from fslkit.data.benchmarks.wording import in_words
 from fslkit.data.fingerprints import checksums, distinct
-from fslkit.data.folders import Files
-from fslkit.data.images import Reader
 from fslkit.data.imageset import ImageSet, Preparation, with_turned
-from fslkit.data.install import install
-from fslkit.data.layouts import find_boxes, find_pictures
-from fslkit.data.memory import Stored
-from fslkit.data.names import check_dataset, dataset_names
 from fslkit.data.notes import say
 from fslkit.data.own import own_pictures
-from fslkit.data.places import dataset_folder, is_present
-from fslkit.data.wording import in_words
+from fslkit.data.own_split import own_split
+from fslkit.data.reading.images import Reader
+from fslkit.data.reading.memory import Stored
 from fslkit.errors import FslkitError, check_name
 from fslkit.profiles import PROFILES, Profile, get_profile
 
@@ -43,7 +40,8 @@ class Dataset:
     quarter_turns: bool = False  # does each quarter turn of a class count as a new class?
     held_out: bool = False  # leave out of a split any picture that a later split has too
     copy: str = ""  # words on which copy of a benchmark this is
-    usual_classes: Mapping[str, Splits] = field(default_factory=dict)  # see `ImageSet`
+    usual_classes: Mapping[str, Splits] = field(default_factory=dict)  # see `ImageSet` for these two
+    own_split: Splits | None = None
 
     def __post_init__(self) -> None:
         check_name("framing", self.framing, ["crop", "whole"])
@@ -104,6 +102,7 @@ class Dataset:
             copy=self.copy,
             thinned=cut or classes != present,
             usual_classes=self.usual_classes,
+            own_split=self.own_split,
         )
         # A profile that keeps only a few classes gets different characters, and not one character's turns.
         return images.with_quarter_turns() if self.quarter_turns and not profile.classes else images
@@ -115,12 +114,14 @@ def load_dataset(
     bands: Sequence[int] = (),
     limits: Sequence[float] = (),
     framing: str | None = None,
+    split: str | Path | Mapping[str, Any] | None = None,
 ) -> Dataset:
     """A benchmark (downloaded if missing), `airfields`, `glyphs`, `auto`, or your own pictures.
 
     Your own are a folder of class folders, a torch Dataset of (picture, label), or a pair (images, labels).
     `bands` and `limits` are for your own multi-band, 16-bit or float files: see `Reader`.
     `framing` is "whole", the default for your own pictures, or "crop", as most benchmarks' papers have it.
+    `split` has your own lists of classes under train, val and test: a dictionary, or a JSON or TOML file.
     """
     budget = get_profile(profile)
     if isinstance(name, str | Path):
@@ -131,8 +132,11 @@ def load_dataset(
         raise FslkitError(f"--bands and --range are for a folder of your own, not for {name}.")
     else:
         data = _named(choose_dataset() if name == "auto" else name, budget)
-    present = {split: [one for one in own if one in data.files] for split, own in data.splits.items()}
+    present = {part: [one for one in own if one in data.files] for part, own in data.splits.items()}
     data = replace(data, usual_classes=classes_by_profile(present, data.quarter_turns))
+    if split is not None:
+        lists = own_split(split, data.files)
+        data = replace(data, splits=lists, own_split=lists, unconfirmed=())
     return data if framing is None else replace(data, framing=framing)
 
 
@@ -146,11 +150,15 @@ def classes_by_profile(splits: Splits, quarter_turns: bool) -> dict[str, Splits]
 
 
 def _named(name: str, budget: Profile) -> Dataset:
+    from fslkit.data.drawn import airfields, glyphs, keeping  # they take a moment to load
+
     if name == "airfields":
         exact = Preparation(Reader(exact=True))
-        return Dataset(name, budget, draw_airfields(), airfields.SPLITS, prepare=exact)
+        return Dataset(name, budget, keeping.draw_airfields(), airfields.SPLITS, prepare=exact)
     if name == "glyphs":
-        return _by_card(name, budget, draw_glyphs(), replace(load_card("omniglot"), splits=glyphs.SPLITS))
+        return _by_card(
+            name, budget, keeping.draw_glyphs(), replace(load_card("omniglot"), splits=glyphs.SPLITS)
+        )
     card = load_card(name)
     if not is_present(card.name):
         install(card)
@@ -189,8 +197,7 @@ def _own(source: Any, budget: Profile, bands: Sequence[int], limits: Sequence[fl
         say(f"{name} has no training classes, so it suits only the frozen models.")
     smallest = min(map(len, files.values()))
     query = max(1, min(15, (smallest - 4) // 2))  # room for five shots, where the classes are small
-    as_written = tuple(limit if isinstance(limit, int) else float(limit) for limit in limits)
-    prepare = Preparation(reader, given_limits=as_written)
+    prepare = Preparation(reader, limits_chosen=len(limits) > 0)
     return Dataset(name, budget, files, splits, query, prepare=prepare, framing="whole", held_out=True)
 
 

@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from fslkit.data.imageset import ImageSet
-from fslkit.errors import LAST_SEED, FslkitError, check_count, check_type
-
-MOST_EPISODES = 10_000_000
+from fslkit.errors import LAST_SEED, MOST_EPISODES, FslkitError, check_count, check_type
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.support)
 
-    def __getitem__(self, index: int) -> "Episodes":
+    def __getitem__(self, index: int | slice) -> "Episodes":
         return Episodes(*(part[index] for part in vars(self).values()))
 
 
@@ -84,8 +82,9 @@ def episode_batches(
     random = np.random.RandomState(seed)  # NumPy never changes this generator's stream
     counts = np.bincount(images.labels)
     starts = counts.cumsum() - counts
-    for done in range(0, episodes, batch):
-        uniform = random.random_sample((min(batch, episodes - done), way, 1 + shot + query))
+    at_once = batch * max(1, 256 // batch)  # drawing a few takes as long as drawing many
+    for done in range(0, episodes, at_once):
+        uniform = random.random_sample((min(at_once, episodes - done), way, 1 + shot + query))
         classes = _without_replacement(uniform[..., 0], np.array(len(counts)))  # [E, N]
         rows = torch.from_numpy(
             starts[classes, None] + _without_replacement(uniform[..., 1:], counts[classes])
@@ -93,7 +92,8 @@ def episode_batches(
         labels = torch.arange(way)[:, None].expand_as(rows)  # rows: [E, N, K+Q]
         parts = (rows[..., :shot], labels[..., :shot], rows[..., shot:], labels[..., shot:])
         support, support_labels, queries, query_labels = (part.flatten(1) for part in parts)
-        yield Episodes(support, support_labels, queries, query_labels, torch.from_numpy(classes))
+        drawn = Episodes(support, support_labels, queries, query_labels, torch.from_numpy(classes))
+        yield from (drawn[start : start + batch] for start in range(0, len(drawn), batch))
 
 
 def sample_episodes(

@@ -1,17 +1,17 @@
 """Know pictures by their bytes or their pixels: to leave copies out, and to name what comes of them."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 import numpy as np
 
-from fslkit.bars import tqdm
-from fslkit.data.memory import Item, Stored
 from fslkit.data.notes import say
+from fslkit.data.reading.memory import Item, Stored
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic, cache_dir, digest
+from fslkit.progress_bars import tqdm
+from fslkit.storage import cache_dir, digests
+from fslkit.storage.cache import Cache
 
 LARGE_CLASS = 500  # from this many files on, their checksums are kept until one of them is touched
 
@@ -57,26 +57,23 @@ def _size(path: Path) -> int:
 
 
 def checksums(paths: Sequence[Stored]) -> list[str]:
-    """One for each file. Those of many files are stored, with a last line that shows any damage."""
+    """One for each file. Those of many files are kept in the cache."""
     files = [path for path in paths if isinstance(path, Path)]
     if len(files) < LARGE_CLASS:
         return [_checksum(path) for path in paths]
-    name = digest([_stamp(path) for path in files])
-    file = cache_dir() / "checksums" / f"{name}.sums"
-    lines = file.read_text("ascii", errors="replace").split() if file.is_file() else []
-    if lines[-1:] != [digest(name, lines[:-1])]:
-        lines = [_checksum(path) for path in paths]
-        lines.append(digest(name, lines))
-        with atomic(file) as temporary:
-            temporary.write_text("\n".join(lines))
-    return lines[:-1]
+    cache, key = Cache(cache_dir() / "checksums"), digests.digest([_stamp(path) for path in files])
+    if stored := cache.get(key):
+        return stored.decode().split()
+    sums = [_checksum(path) for path in paths]
+    cache.put(key, " ".join(sums).encode())
+    return sums
 
 
 def _checksum(path: Stored) -> str:
     if isinstance(path, Item):
         return path.checksum
     try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:24]
+        return digests.checksum(path.read_bytes())[:24]
     except OSError as error:
         raise FslkitError(f"Cannot read {path}: {error.strerror}.") from error
 

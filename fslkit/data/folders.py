@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fslkit.data.cards import Splits
-from fslkit.data.classes import Tree, find_classes, folder_of, means_no_label, role, top_folders
+from fslkit.data.benchmarks.cards import Files, Splits
 from fslkit.data.fingerprints import copies
-from fslkit.data.images import Source, check_format, is_picture
-from fslkit.data.memory import (
+from fslkit.data.notes import say, some
+from fslkit.data.reading.classes import Tree, find_classes, folder_of, means_no_label, role, top_folders
+from fslkit.data.reading.images import Source, check_format, is_picture
+from fslkit.data.reading.memory import (
     DatasetPictures,
     as_labels,
     as_source,
@@ -19,14 +20,12 @@ from fslkit.data.memory import (
     is_pair,
     is_torch_dataset,
 )
-from fslkit.data.notes import say, some
-from fslkit.data.walking import Found, Listing, list_folder
-from fslkit.data.walking import plain as plain
+from fslkit.data.reading.walking import Found, Listing, list_folder
+from fslkit.data.reading.walking import plain as plain
 from fslkit.errors import FslkitError
-from fslkit.storage import digest
+from fslkit.storage.digests import digest
 
 Sources = Any  # paths, folders, PIL images, arrays, tensors or torch datasets: one, or a list
-Files = dict[str, list[Path]]  # class -> its pictures
 SPLITS = ("train", "val", "test")
 
 

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from fslkit.data.cards import Splits
-from fslkit.data.images import Reader
-from fslkit.data.memory import Item, Stored
-from fslkit.data.names import DRAWN
+from fslkit.data.benchmarks.cards import Splits
+from fslkit.data.benchmarks.layouts import Box
+from fslkit.data.benchmarks.names import DRAWN
+from fslkit.data.reading.images import Reader
+from fslkit.data.reading.memory import Item, Stored
 from fslkit.errors import FslkitError, check_at_least
 from fslkit.profiles import Profile
-from fslkit.storage import digest
-
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+from fslkit.storage.digests import digest
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Preparation:
     boxes: Mapping[Any, Box] = field(default_factory=dict)  # path -> the box around its object
     crop: bool = False  # to the box, with black where it runs past the edge
     size: int = 0  # shrink or stretch to this square
-    given_limits: tuple[float, ...] = ()  # as the user wrote them: 0.1.0 told 3000 from 3000.0
+    limits_chosen: bool = False  # did the user give the reader's range, or was it fitted?
 
     def __call__(self, path: Stored) -> Image.Image:
         picture = path.picture() if isinstance(path, Item) else self.reader(path)
@@ -39,7 +38,7 @@ class Preparation:
         """The fingerprint of the files -> that of the pictures."""
         changes = [
             self.reader.bands,
-            self.given_limits or self.reader.limits,
+            self.reader.limits,
             self.size,
             self.crop and [self.boxes[p] for p in paths],
         ]
@@ -52,7 +51,7 @@ class Preparation:
             reader = replace(reader, limits=())
         if reader.bands and _same_pictures(reader, replace(reader, bands=()), paths):
             reader = replace(reader, bands=())
-        return replace(self, reader=reader, given_limits=())
+        return replace(self, reader=reader)
 
 
 def _same_pictures(one: Reader, other: Reader, paths: list[Stored]) -> bool:
@@ -86,11 +85,11 @@ class ImageSet:
     recipe: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's own: see `recipes`
     wording: Callable[[str], str] = str  # a class -> its name in words. A user's own serve as they are.
     turns: Sequence[int] = ()  # for each class, the quarter turns that its pictures get, anticlockwise
-    cut_from: tuple["ImageSet", int] | None = None  # what `first` was called on, and with which count
     copy: str = ""  # words on which copy of a benchmark this is
     thinned: bool = False  # did the profile, or `first`, leave pictures out?
     # Profile -> split -> the classes that `load_dataset` gives it. They stay when a split is changed.
     usual_classes: Mapping[str, Splits] = field(default_factory=dict)
+    own_split: Splits | None = None  # the user's lists, if they took the place of those
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -108,19 +107,7 @@ class ImageSet:
     @cached_property
     def fingerprint(self) -> str:
         """Of the pictures, their labels and their preparation, however they were stored or chosen."""
-        return self._fingerprint(self.prepare.essential(self.paths))
-
-    @cached_property
-    def former_fingerprint(self) -> str:
-        """What the records of fslkit 0.1.0 call these pictures, or "" if that is `fingerprint`."""
-        if self.cut_from is None:
-            former = self._fingerprint(self.prepare)
-        else:
-            whole, count = self.cut_from
-            former = digest(whole.former_fingerprint or whole.fingerprint, count)
-        return "" if former == self.fingerprint else former
-
-    def _fingerprint(self, prepare: Preparation) -> str:
+        prepare = self.prepare.essential(self.paths)
         marked = prepare.mark(digest(self.checksums, self.labels.tolist()), self.paths)
         return digest(marked, self.turns) if any(self.turns) else marked
 
@@ -158,9 +145,7 @@ class ImageSet:
             return self
         paths, checksums = [self.paths[i] for i in kept], [self.checksums[i] for i in kept]
         labels = self.labels[kept]
-        return replace(
-            self, paths=paths, labels=labels, checksums=checksums, cut_from=(self, count), thinned=True
-        )
+        return replace(self, paths=paths, labels=labels, checksums=checksums, thinned=True)
 
     def with_quarter_turns(self) -> "ImageSet":
         """Each class four times: all of them upright, then all turned by 90 degrees, and so on."""

@@ -4,10 +4,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fslkit.data.cards import Splits
+from fslkit.data.benchmarks.cards import Splits
 from fslkit.data.folders import say_found, scan_dataset, split_classes
-from fslkit.data.images import Reader
-from fslkit.data.memory import (
+from fslkit.data.reading.images import Reader
+from fslkit.data.reading.memory import (
     DatasetPictures,
     Item,
     as_labels,
@@ -17,7 +17,7 @@ from fslkit.data.memory import (
     is_pair,
     is_torch_dataset,
 )
-from fslkit.data.walking import plain
+from fslkit.data.reading.walking import plain
 from fslkit.errors import FslkitError
 
 FITTED = 5  # the range of 16-bit and float pictures comes from this many of each training class

@@ -13,7 +13,6 @@ from torchvision.transforms import v2
 from fslkit.data.imageset import ImageSet
 from fslkit.errors import check_name
 
-AUGMENTATIONS = ("none", "center", "crop")
 FRAMINGS = ("whole", "crop")
 JITTER = 0.4  # brightness, contrast and saturation each change by up to this share
 KEPT_PIXELS = 80_000_000  # resized training pictures stay in memory up to this many, about 320 MB
@@ -71,7 +70,7 @@ def transform(view: View, augment: str = "none", framing: str = "crop", flips: b
 
 
 def _to_square(view: View, augment: str, framing: str) -> Step:
-    check_name("augmentation", augment, AUGMENTATIONS)
+    check_name("augmentation", augment, ["none", "center", "crop"])
     if augment == "crop":
         return v2.RandomResizedCrop(view.size, interpolation=v2.InterpolationMode(view.interpolation))
     return partial(frame, view=_sizes(view), framing=framing)

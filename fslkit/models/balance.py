@@ -5,17 +5,17 @@ import math
 import torch
 from torch import Tensor
 
-from fslkit.models.base import FewShotModel, class_means, membership
+from fslkit.models.base import FewShotModel, class_means, membership, score_episode
 
 
-def deal(support: Tensor, labels: Tensor, size: int) -> list[Tensor]:
+def in_groups(support: Tensor, labels: Tensor, size: int) -> list[Tensor]:
     """Each class's rows of the support, in groups [G, size]. The last group is filled up from the first."""
     order = support.flatten(1)[:, 0].argsort()  # the groups do not depend on the order of the files
-    hands = []
+    by_class = []
     for label, count in enumerate(labels.bincount().tolist()):
         places = torch.arange(math.ceil(count / size) * size, device=order.device) % count
-        hands.append(order[labels[order] == label][places].view(-1, size))
-    return hands
+        by_class.append(order[labels[order] == label][places].view(-1, size))
+    return by_class
 
 
 def balanced_score(
@@ -32,11 +32,11 @@ def balanced_score(
     classes. So each class is dealt into groups of `size`, which by default is that of the smallest class.
     Each group is scored as if it were a class, and a class gets the mean of its groups, up to `most`.
     """
-    hands = [hand[:most] for hand in deal(support, labels, size or int(labels.bincount().min()))]
-    groups = torch.cat(hands)  # [G, size]
-    owners = torch.tensor([label for label, hand in enumerate(hands) for _ in hand], device=labels.device)
+    by_class = [own[:most] for own in in_groups(support, labels, size or int(labels.bincount().min()))]
+    groups = torch.cat(by_class)  # [G, size]
+    owners = torch.tensor([label for label, own in enumerate(by_class) for _ in own], device=labels.device)
     numbers = torch.arange(len(groups), device=labels.device).repeat_interleave(groups.shape[1])
-    return class_means(model.answer(support[groups.flatten()], numbers, query).T, owners).T
+    return class_means(score_episode(model, support[groups.flatten()], numbers, query).T, owners).T
 
 
 def fair_prototypes(support: Tensor, labels: Tensor) -> Tensor:

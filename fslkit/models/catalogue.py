@@ -15,6 +15,20 @@ class Entry(NamedTuple):
     recipe: Mapping[str, Any] = {}  # the method's own way to train: see `recipes`
 
 
+# The arguments of `train` and `build`, which no setting may be named after.
+ARGUMENTS = (
+    "name",
+    "data",
+    "seed",
+    "out",
+    "workers",
+    "pretrained",
+    "transduction",
+    "force",
+    "start_from",
+    "log_with",
+)
+FROM_SCRATCH = ("conv4", "resnet12")  # the backbones that have no pretrained weights
 SWIN = {"backbone": "swin", "stages": [-2, -1]}  # the baselines use the last map, but share GRCD-Net's cache
 CONV4_MAP = {"backbone": "conv4", "stages": [-1]}
 META = {  # the recipe of the methods that train through an inner loop, whose episodes are costly
@@ -23,7 +37,6 @@ META = {  # the recipe of the methods that train through an inner loop, whose ep
     "quick": {"episodes": 250, "val_every": 125, "val_episodes": 50},
     "paper": {"episodes": 10_000, "phases": 5, "decay": 0.5, "val_every": 500, "val_episodes": 300},
 }
-READING = {"token_norm": True, "start": "live", "patch_norm": "picture", "gate_ratio": 1.0}  # see readings.md
 PLUS_RECIPE = {  # the backbone stays frozen at every profile
     "way": 20,
     "query": 2,
@@ -33,8 +46,8 @@ PLUS_RECIPE = {  # the backbone stays frozen at every profile
     "val_every": 50,
 }
 MODELS = {
-    "grcd": Entry("grcd.net.GRCDNet", SWIN | READING),
-    "grcd-plus": Entry("grcd.plus.GRCDPlus", SWIN | {"dropout": 0.6}, recipe=PLUS_RECIPE),
+    "grcd": Entry("grcd.net.GRCDNet", SWIN),
+    "grcd-plus": Entry("grcd.plus.GRCDPlus", SWIN, recipe=PLUS_RECIPE),
     "rrnet": Entry("rrnet.net.RRNet", CONV4_MAP),
     "bifrn": Entry("bifrn.BiFRN", CONV4_MAP),
     "frn": Entry("frn.FRN", CONV4_MAP),
@@ -42,7 +55,7 @@ MODELS = {
     "matchingnet": Entry("matchingnet.MatchingNet", {"backbone": "conv4"}),
     "protonet": Entry("protonet.ProtoNet", {"backbone": "conv4"}),
     "maml": Entry("maml.MAML", {"backbone": "conv4"}, recipe=META),
-    "protomaml": Entry("maml.ProtoMAML", {"backbone": "conv4", "step_size": 0.01}, recipe=META),
+    "protomaml": Entry("maml.ProtoMAML", {"backbone": "conv4"}, recipe=META),
     "frozen-swin": Entry("frozen.FrozenPrototypes", SWIN, trains=False),
     "frozen-dinov2": Entry("frozen.FrozenPrototypes", {"backbone": "dinov2"}, trains=False),
     "frozen-aerial": Entry(

@@ -1,6 +1,5 @@
 """Pretrained weights from huggingface.co: fetched once, checked at every use, and then needing no network."""
 
-import hashlib
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from huggingface_hub.errors import EntryNotFoundError
 
 from fslkit.errors import FslkitError
 from fslkit.storage import cache_dir
+from fslkit.storage.digests import checksum
 
 SHA256 = re.compile("[0-9a-f]{64}")
 
@@ -17,7 +17,7 @@ SHA256 = re.compile("[0-9a-f]{64}")
 def fetch_weights(repository: str, names: list[str]) -> Path:
     """The first of these files that the repository has. The hub is asked only if no whole copy is cached."""
     cached, known = _cached(repository, names), _known_checksums(repository)
-    if cached and _checksum(cached) in known:
+    if cached and checksum(cached) in known:
         return cached
     damaged = bool(cached and known)
     try:
@@ -38,11 +38,11 @@ def _download(repository: str, names: list[str], damaged: bool) -> Path:
             if old := _cached(repository, [name]):
                 old.unlink()  # where there are no links, an older client would leave it in place
         file = Path(hf_hub_download(repository, name, cache_dir=_weights(), force_download=force))
-        checksum = _checksum(file)
-        if checksum == promised or not SHA256.fullmatch(promised):  # a mirror may promise no checksum
+        found = checksum(file)
+        if found == promised or not SHA256.fullmatch(promised):  # a mirror may promise no checksum
             with suppress(OSError):  # the cache may be read-only
                 (_folder(repository) / "checksums").mkdir(exist_ok=True)
-                (_folder(repository) / "checksums" / checksum).touch()
+                (_folder(repository) / "checksums" / found).touch()
             return file
     file.unlink()
     raise ValueError("the file that arrived does not have its checksum")
@@ -65,11 +65,6 @@ def _known_checksums(repository: str) -> set[str]:
     """The client names a file in blobs/ by its checksum. On Windows it keeps none, so we note ours too."""
     files = [*_folder(repository).glob("blobs/*"), *_folder(repository).glob("checksums/*")]
     return {file.name for file in files if SHA256.fullmatch(file.name)}
-
-
-def _checksum(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _weights() -> Path:

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from fslkit.errors import check_at_least, check_count
 from fslkit.models.backbones import Backbone
+from fslkit.models.base import class_means, cosine, membership
 from fslkit.models.protonet import ProtoNet
-from fslkit.transduction.soft_kmeans import soft_k_means
 
 
 class FrozenPrototypes(ProtoNet):
@@ -36,3 +36,18 @@ class FrozenPrototypes(ProtoNet):
         if settings["refine"]:
             return {"metric": "refinement always uses the cosine. Set refine=0"}
         return {"sharpness": "it belongs to the refinement. Set refine=10 too"}
+
+
+def soft_k_means(
+    support: Tensor, labels: Tensor, query: Tensor, steps: int = 10, sharpness: float = 20.0
+) -> Tensor:
+    """Each query pulls the prototypes, as far as it belongs to them.
+
+    Vectors [..., S, D] and [..., Q, D] -> each query's cosine to the moved prototypes [..., Q, N].
+    """
+    totals = membership(labels).to(support.dtype) @ support  # [..., N, D]
+    similarity = class_means(cosine(support, query), labels).mT  # fair to unequal shots
+    for _ in range(steps):
+        belongs = (sharpness * similarity).softmax(-1)  # [..., Q, N]
+        similarity = cosine(query, totals + belongs.mT @ query)
+    return similarity

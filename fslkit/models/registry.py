@@ -6,14 +6,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import torch
 from torch import nn
 
+from fslkit.devices import seeded
 from fslkit.errors import LAST_SEED, FslkitError, check_count, check_name, is_out_of_memory
 from fslkit.models.aerial import AerialBackbone
 from fslkit.models.backbones import TIMM_NAMES, Backbone, TimmBackbone
 from fslkit.models.base import FewShotModel
-from fslkit.models.catalogue import MODELS, Entry, lookup
+from fslkit.models.catalogue import ARGUMENTS, MODELS, Entry, lookup
 from fslkit.models.clip import DEFAULT_CLIP, ClipBackbone
 from fslkit.models.convnets import CONVNETS, ConvNet
 from fslkit.models.own_backbone import OwnBackbone
@@ -22,8 +22,6 @@ from fslkit.settings import override, refuse_unused
 __all__ = ["MODELS", "Entry", "build", "build_backbone", "default_settings", "lookup", "rebuild"]
 
 SHARED = {"backbone": "", "stages": [], "size": 0, "weights": "", "preprocess": ""}  # of every backbone
-# The arguments of `train` and `build`.
-ARGUMENTS = ("name", "data", "seed", "out", "workers", "pretrained", "transduction", "force")
 OWN = "module:"  # the `backbone` setting of a user's own nn.Module is this and its class's name
 
 
@@ -54,15 +52,6 @@ def default_settings(name: str) -> dict[str, Any]:
     return SHARED | own | _named(lookup(name).settings)
 
 
-def completed(name: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored settings, with any that the method has gained since.
-
-    Such a one takes its class's default, which keeps the old behaviour. The catalogue may give another.
-    """
-    former = keywords_of(method_of(name)) | {"preprocess": "plain"}
-    return _name_preprocess(override(default_settings(name) | former, stored))
-
-
 def choose_settings(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that these changes give, as plain values."""
     defaults = default_settings(name)
@@ -74,7 +63,7 @@ def choose_settings(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
         raise FslkitError(f"{name} takes {len(defaults['stages'])} stages, not {settings['stages']}.")
     if any(type(stage) is not int for stage in settings["stages"]):
         raise FslkitError(f"stages must be whole numbers such as 2,3, not {settings['stages']}.")
-    return _name_preprocess(settings)
+    return settings | {"preprocess": settings["preprocess"] or usual_preprocess(settings["backbone"])}
 
 
 def _takes_one_vector(name: str) -> bool:
@@ -87,13 +76,6 @@ def _takes_one_vector(name: str) -> bool:
 def usual_preprocess(backbone: str) -> str:
     """The kit's own backbones resize as its papers do, and the others as they were trained."""
     return "pretrained" if backbone.partition(":")[0] in ("timm", "clip") else "plain"
-
-
-def _name_preprocess(settings: dict[str, Any]) -> dict[str, Any]:
-    """Settings that have no `preprocess` mean "plain". So where that is the usual way, it is left out."""
-    settings, usual = dict(settings), usual_preprocess(settings["backbone"])
-    chosen = settings.pop("preprocess") or usual
-    return settings if chosen == usual == "plain" else settings | {"preprocess": chosen}
 
 
 def check_effect(name: str, settings: Mapping[str, Any]) -> None:
@@ -175,7 +157,8 @@ def rebuild(
             f"This was made with the method {name!r}, which is not registered. "
             "Run the code that adds it to MODELS first, or give that file with --import FILE.py."
         )
-    settings = completed(name, settings)
+    # A setting that a user's method has gained since takes its class's default.
+    settings = override(default_settings(name) | keywords_of(method_of(name)), settings)
     if backbone is not None and not (
         isinstance(backbone, nn.Module) and settings["backbone"].startswith(OWN)
     ):
@@ -188,7 +171,7 @@ def rebuild(
 def assemble(name: str, settings: dict[str, Any], module: Any, seed: int, pretrained: bool) -> FewShotModel:
     """The model of exactly these settings. `module` is used if they name a user's own backbone."""
     check_count(0, LAST_SEED, seed=seed)
-    own: dict[str, Any] = {"preprocess": "plain"} | settings
+    own = dict(settings)
     shared = {key: own.pop(key) for key in SHARED}
     if shared["backbone"].startswith(OWN):
         shared["backbone"] = (
@@ -200,8 +183,7 @@ def assemble(name: str, settings: dict[str, Any], module: Any, seed: int, pretra
                 "Give one in Python, as in `fslkit.load_run(folder, backbone=module)`."
             )
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             model = method_of(name)(build_backbone(**shared, pretrained=pretrained), **own)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):

@@ -1,38 +1,26 @@
 """A method's name and the user's changes -> all that is settled before training starts."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import count
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from torch import nn
-
-from fslkit import runs
 from fslkit.data.datasets import Dataset
 from fslkit.data.episodes import check_episode
+from fslkit.data.imageset import ImageSet
 from fslkit.errors import FslkitError, check_name
-from fslkit.features import weights_digest
 from fslkit.models.base import FewShotModel
-from fslkit.models.catalogue import check_trains, lookup
-from fslkit.models.convnets import CONVNETS
+from fslkit.models.catalogue import FROM_SCRATCH, check_trains, lookup
 from fslkit.models.own_backbone import OwnBackbone
-from fslkit.models.registry import (
-    SHARED,
-    assemble,
-    check_effect,
-    choose_settings,
-    completed,
-    default_settings,
-    stored_settings,
-)
-from fslkit.outputs import check_apart
-from fslkit.probes import Probe, agree
+from fslkit.models.registry import assemble, check_effect, choose_settings, default_settings, stored_settings
 from fslkit.recipes import Recipe, default_recipe
-from fslkit.records import Config, RecipeFields, RunFile, Split
+from fslkit.records import Config, Split
+from fslkit.runs import INFO, WEIGHTS, Run, load_run
 from fslkit.settings import override, refuse_unused
-from fslkit.storage import cache_dir, digest
+from fslkit.storage.digests import weights_digest
+from fslkit.training.earlier_run import describe_start, settings_from, take_weights
+from fslkit.training.hardware import can_chunk
 
 HANDWRITING = 28  # the size of Omniglot's pictures, and of its stand-in's
 RECIPE_FIELDS = list(Recipe.__dataclass_fields__)
@@ -45,6 +33,24 @@ class Plan:
     recipe: Recipe
     usual: Recipe  # without the user's changes
     seed: int
+    start: Run | None  # whose weights the model has
+
+    @cached_property
+    def val(self) -> ImageSet:
+        """The pictures that validation draws from."""
+        return self.data.val.first(
+            max(self.recipe.val_per_class, self.recipe.val_shot + self.recipe.val_query)
+        )
+
+    @property
+    def val_way(self) -> int:
+        return min(self.recipe.val_way, self.recipe.way)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the starting weights came from."""
+        files = [self.start.folder / name for name in (INFO, WEIGHTS)] if self.start else []
+        return [*files, Path(self.model.settings["weights"])] if self.model.settings["weights"] else files
 
     @property
     def is_light(self) -> bool:
@@ -53,16 +59,21 @@ class Plan:
         most = 600 if self.model.settings["backbone"] == "conv4" and not self.model.adapts else 150
         return pictures * self.model.backbone.size**2 <= most * 84**2
 
+    def uses_stored_maps(self, frozen: bool) -> bool:
+        """In such a stage, is an episode the backbone's stored maps, in the place of the pictures?"""
+        return frozen and self.recipe.cache_maps and self.model.cacheable and not self.model.adapts
+
     def check_effect(self) -> None:
         """Refuse a changed setting or recipe field that would change nothing."""
         model, recipe = self.model, self.recipe
-        check_effect(model.name, model.settings)
+        if not self.start:
+            check_effect(model.name, model.settings)
         was_frozen, chunkable = model.backbone.frozen, []
         for _, frozen in recipe.stages():
             model.backbone.freeze(frozen)
-            chunkable.append(model.train().chunkable)
+            chunkable.append(can_chunk(model.train()))
         model.eval().backbone.freeze(was_frozen)
-        unused = recipe.unused(model.takes_maps, any(chunkable))
+        unused = recipe.unused(model.cacheable and not model.adapts, any(chunkable))
         if min(recipe.most_shot, self.data.train.smallest - recipe.query) <= recipe.shot < recipe.most_shot:
             unused["most_shot"] = "the smallest class has no images for more shots. Lower query"
         if self.usual.warmup >= recipe.episodes < recipe.warmup:
@@ -71,8 +82,8 @@ class Plan:
 
     def config(self, precision: str, processes: int) -> Config:
         backbone, recipe, usual = self.model.backbone, asdict(self.recipe), asdict(self.usual)
-        given = backbone.pretrained or isinstance(backbone, OwnBackbone)
-        return Config(
+        given = (backbone.pretrained or isinstance(backbone, OwnBackbone)) and not self.start
+        config = Config(
             model=self.model.name,
             settings=stored_settings(self.model),
             pretrained=weights_digest(backbone) if given else None,
@@ -81,15 +92,20 @@ class Plan:
             val=cast(Split, self.data.val.describe()),
             framing=self.data.train.framing,
             profile=self.data.profile.name,
-            recipe=cast(RecipeFields, recipe),
+            recipe=recipe,
             changes={name: value for name, value in recipe.items() if value != usual[name]},
             seed=self.seed,
             precision=precision,
             processes=processes,
         )
+        if self.start:
+            config["start"] = describe_start(self.start)
+        return config
 
 
-def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -> Plan:
+def make_plan(
+    name: str, data: Dataset, seed: int, changes: Mapping[str, Any], start: Run | str | Path | None = None
+) -> Plan:
     check_trains(name)
     if min(len(data.train.classes), len(data.val.classes)) < 2:
         raise FslkitError(
@@ -98,27 +114,38 @@ def make_plan(name: str, data: Dataset, seed: int, changes: Mapping[str, Any]) -
             "A frozen model, such as frozen-dinov2, needs no training."
         )
     for_model, for_recipe = split_changes(name, changes)
-    settings = choose_settings(name, for_model)
-    if settings["backbone"] in CONVNETS and not settings["size"] and 0 < data.train.prepare.size < 84:
-        settings["size"] = data.train.prepare.size  # a benchmark of small pictures is not enlarged
-    if settings["backbone"] in CONVNETS and "preprocess" not in for_model and _tests_in_aspect(data):
-        settings["preprocess"] = "aspect"
-    if name == "protomaml" and "step_size" not in for_model and data.train.prepare.size != HANDWRITING:
-        settings["step_size"] = 3e-4  # the step that suits Omniglot overshoots on photos
-    model = assemble(name, settings, for_model.get("backbone"), seed, pretrained=True)
+    start = start if start is None or isinstance(start, Run) else load_run(start)
+    for_model = settings_from(start, name) | for_model if start else for_model
+    settings = choose_settings(name, _suited(name, data, choose_settings(name, for_model)) | for_model)
+    model = assemble(name, settings, for_model.get("backbone"), seed, pretrained=not start)
     usual = default_recipe(settings["backbone"], data.train, lookup(name).recipe, model.backbone.pretrained)
-    recipe = Recipe(**override(asdict(usual), for_recipe))
+    plan = Plan(model, data, recipe := Recipe(**override(asdict(usual), for_recipe)), usual, int(seed), start)
     if not model.uses_names and not (recipe.shot and recipe.val_shot):
         raise FslkitError("shot and val_shot must be at least 1, unless the method reads the classes' names.")
+    if recipe.warmup and all(key.startswith("backbone.") for key, _ in model.named_parameters()):
+        raise FslkitError(
+            "Nothing can learn: the backbone is frozen and the method has no parameters. "
+            "Set warmup=0, or register the method with trains=False."
+        )
     check_episode(data.train, recipe.way, recipe.shot, recipe.query)
-    check_episode(data.val, min(5, recipe.way), recipe.val_shot, recipe.val_query)
-    return Plan(model, data, recipe, usual, int(seed))
+    check_episode(data.val, plan.val_way, recipe.val_shot, recipe.val_query)
+    if start:
+        take_weights(start, model, data.val)
+    return plan
 
 
-def _tests_in_aspect(data: Dataset) -> bool:
-    """BiFRN's authors keep a whole photo's shape in testing, and squash one that is cropped to its box."""
-    is_whole_photo = data.framing == "crop" and not (data.prepare.crop or data.prepare.size)
-    return data.profile.name == "paper" and is_whole_photo
+def _suited(name: str, data: Dataset, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The few defaults that depend on the dataset."""
+    suited: dict[str, Any] = {}
+    side = data.prepare.size  # of a benchmark of small pictures, and else 0
+    if settings["backbone"] in FROM_SCRATCH:
+        if 0 < side < 84 and not settings["size"]:
+            suited["size"] = side
+        if data.profile.name == "paper" and data.framing == "crop" and not (side or data.prepare.crop):
+            suited["preprocess"] = "aspect"  # BiFRN's authors keep a whole photo's shape in testing
+    if name == "protomaml" and side != HANDWRITING:
+        suited["step_size"] = 3e-4  # the step that suits Omniglot overshoots on photos
+    return suited
 
 
 def split_changes(name: str, changes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -137,78 +164,3 @@ def split_changes(name: str, changes: Mapping[str, Any]) -> tuple[dict[str, Any]
         check_name("setting", setting, known[owner] if owner else known["model"] + known["recipe"])
         parts[owners[0]][setting] = value
     return parts["model"], parts["recipe"]
-
-
-def former_defaults(config: Config, name: str) -> dict[str, Any]:
-    """What a run of an earlier release had without asking, so that it goes on as it began."""
-    if config["model"] != name:
-        return {}
-    stored, settings = config["settings"], {"preprocess": "plain"} | completed(name, config["settings"])
-    by_default = lookup(name).settings.keys() - SHARED.keys()
-    former = {
-        f"model.{key}": value for key, value in settings.items() if key not in stored or key in by_default
-    }
-    return former | {
-        f"recipe.{key}": value for key, value in config["recipe"].items() if key not in config["changes"]
-    }
-
-
-def own_module(name: str, changes: Mapping[str, Any]) -> nn.Module | None:
-    backbone = split_changes(name, changes)[0].get("backbone")
-    return backbone if isinstance(backbone, nn.Module) else None
-
-
-def default_folder(config: Config, probe: Probe) -> Path:
-    """In the cache, named by the configuration. Code that computes something else gets another number."""
-    for version in count(1):
-        folder = cache_dir() / "runs" / f"{config['model']}-{digest(config)}-{version}"
-        with suppress(FslkitError):  # what is damaged is passed over
-            info = existing_run(folder)
-            if info is None or agree(info.get("probe", {}), probe):
-                break
-    return folder
-
-
-def existing_run(folder: Path) -> RunFile | None:
-    """The run in a folder, if there is one. A folder that holds anything else is refused."""
-    if (folder / runs.INFO).exists():
-        return runs.read_info(folder)
-    if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
-        raise FslkitError(f"{folder} already holds something that is not a run. Choose another --out.")
-    return None
-
-
-def is_over(folder: Path, config: Config, probe: Probe) -> bool:
-    """Has this very run ended here? A folder that holds another is refused."""
-    if not (info := existing_run(folder)):
-        return False
-    if info["config"]["model"] == config["model"]:
-        info["config"]["settings"] = completed(config["model"], info["config"]["settings"])
-    decisive = [name for name in config if name != "changes"]  # those are in the recipe
-    if different := [name for name in decisive if info["config"].get(name) != config.get(name)]:
-        raise FslkitError(
-            f"{folder} holds a run that differs in {', '.join(different)}. "
-            "Choose another --out, or give --force."
-        )
-    if not agree(info.get("probe", probe), probe):
-        raise FslkitError(
-            f"{config['model']} no longer computes what it did when {folder} was trained: "
-            "its code or a library has changed. To train it again, choose another --out, or give --force."
-        )
-    return info["outcome"]["status"] != "training"
-
-
-def holds_other(folder: Path, config: Config, probe: Probe) -> bool:
-    """Does the folder hold anything that `is_over` refuses?"""
-    with suppress(FslkitError):
-        is_over(folder, config, probe)
-        return False
-    return folder.is_dir()
-
-
-def clear_run(folder: Path, weights: str) -> None:
-    """Remove a run's own files, unless the new run starts from those `weights`."""
-    files = [folder / name for name in (runs.WEIGHTS, runs.CHECKPOINT, runs.INFO)]
-    check_apart(files, [Path(weights)] if weights else [])
-    for file in files:
-        file.unlink(missing_ok=True)

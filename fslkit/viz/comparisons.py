@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fslkit.analysis.grids import GRIDS
-from fslkit.analysis.tables import Estimate
 from fslkit.results import Result, interval
 from fslkit.viz.curves import ACCURACY, legend_above, marked
 
@@ -45,8 +43,8 @@ def sweep_lines(variants: Variants) -> Figure:
     """GRCD-Net's Fig. 7: a panel for each setting, from the variants of the grcd-depths grid."""
     sweeps: dict[str, dict[int, np.ndarray]] = {}
     for name, runs in variants.items():
-        ((setting, value),) = GRIDS["grcd-depths"][name].settings.items()
-        sweeps.setdefault(setting, {})[value] = np.mean([run.accuracies for run in runs.values()], 0)
+        setting, _, value = name.partition("=")
+        sweeps.setdefault(setting, {})[int(value)] = np.mean([run.accuracies for run in runs.values()], 0)
     figure, axes = plt.subplots(1, len(sweeps), figsize=(3.2 * len(sweeps), 3.2), sharey=True, squeeze=False)
     for panel, (setting, points) in zip(axes[0], sweeps.items()):
         means, errors = ([measure(values) for values in points.values()] for measure in (np.mean, interval))
@@ -73,15 +71,12 @@ def published_points(table: pd.DataFrame) -> Figure:
     styles = {"published": "sk", "ours": "oC0", "frozen-swin": "^C1", "frozen-dinov2": "vC2"}
     for panel, (shot, rows) in zip(axes, table.groupby("shot")):
         places = 2 * np.arange(len(rows))
-        partial = np.zeros(len(rows), bool)
+        starred = np.zeros(len(rows), bool)
         for offset, (column, style) in enumerate(styles.items()):
-            cells = [
-                cell if isinstance(cell, Estimate) else Estimate.of(np.nan, np.nan) for cell in rows[column]
-            ]
-            mean, error = [cell.value for cell in cells], [cell.ci95 for cell in cells]
+            mean, error = ([getattr(cell, key, np.nan) for cell in rows[column]] for key in ("value", "ci95"))
             panel.errorbar(mean, places + 0.3 * offset, xerr=error, fmt=style, markersize=4, label=column)
-            partial |= [cell.partial for cell in cells]
-        panel.set_yticks(places + 0.45, rows.dataset + np.where(partial, " (not the original files)", ""))
+            starred |= [getattr(cell, "starred", False) for cell in rows[column]]
+        panel.set_yticks(places + 0.45, rows.dataset + np.where(starred, " (not the original files)", ""))
         panel.set(title=f"5-way {shot}-shot", xlabel=ACCURACY)
     legend_above(figure, axes[0])
     return figure

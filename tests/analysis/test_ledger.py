@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fslkit import FslkitError, ledger
-from fslkit.data.copies import ORIGINAL
+from fslkit import FslkitError
+from fslkit.analysis import ledger
+from fslkit.data.benchmarks.copies import ORIGINAL
 from fslkit.models.registry import default_settings
 from fslkit.recipes import Recipe
 from fslkit.results import Result, read_results, write_results
@@ -103,5 +104,5 @@ def test_the_published_tables_have_the_papers_headline_figures():
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "writer"), [("reproduction.md", "page"), ("field.md", "field_page")])
 def test_a_page_is_what_the_records_give(name, writer):
-    page = runpy.run_path(str(ROOT / "scripts" / "reproduction.py"))[writer]()
+    page = runpy.run_path(str(ROOT / "scripts" / "release" / "reproduction.py"))[writer]()
     assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page

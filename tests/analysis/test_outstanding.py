@@ -4,7 +4,7 @@ from fslkit import FslkitError
 from fslkit.analysis import ledger
 from fslkit.analysis.outstanding import Cell, outstanding
 from fslkit.cli import experiments
-from fslkit.data.copies import ORIGINAL
+from fslkit.data.benchmarks.copies import ORIGINAL
 from fslkit.results import Result
 
 

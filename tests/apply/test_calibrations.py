@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import save_file
 
 from fslkit import build
-from fslkit.apply.calibrations import shipped_calibrations
+from fslkit.apply.classifier.calibrations import shipped_calibrations
 
 pytestmark = pytest.mark.slow
 

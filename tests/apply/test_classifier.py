@@ -9,7 +9,7 @@ from sklearn.base import clone
 from torch.testing import assert_close
 
 from fslkit import Classifier, FslkitError, build, list_pictures
-from fslkit.apply import inputs
+from fslkit.apply.labelling import inputs
 from fslkit.calibration import calibrate
 from fslkit.data.transforms import to_batch
 from fslkit.models.balance import balanced_score

@@ -9,7 +9,7 @@ import sys
 import pytest
 from PIL import Image
 
-from fslkit.apply import held_out
+from fslkit.apply.classifier import held_out
 from fslkit.cli import main
 from fslkit.models.registry import MODELS
 

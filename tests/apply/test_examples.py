@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from fslkit import FslkitError
-from fslkit.apply import archives
-from fslkit.apply.inputs import find_examples
-from fslkit.apply.label_sheets import Columns, as_classes, read_labels
+from fslkit.apply.labelling.inputs import find_examples
+from fslkit.apply.labelling.label_sheets import Columns, as_classes, read_labels
+from fslkit.storage import archives
 
 EXPECTED = {"a.png": "café", "b.png": "café", "Été.png": "=dog"}
 CLEAN = "path,label\na.png,café\nb.png,café\nÉté.png,=dog\n"
@@ -70,7 +70,7 @@ def test_a_bad_zip_is_named(flat, tmp_path, monkeypatch):
         path.write_bytes(content)
         with pytest.raises(FslkitError, match=message):
             find_examples(path)
-    monkeypatch.setattr(archives, "MAX_MEMBERS", 4)
+    monkeypatch.setattr(archives, "MOST_MEMBERS", 4)
     with pytest.raises(FslkitError, match="too many"):
         find_examples(whole)
 

@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from torch.testing import assert_close
 
 from fslkit import Classifier, build
-from fslkit.apply.decision import Decider
-from fslkit.apply.floor import judge_of, own_floor
-from fslkit.apply.held_out import handicaps, held_out_logits, leave_one_out
-from fslkit.apply.scoring import Scorer
-from fslkit.apply.tiers import tiers
+from fslkit.apply.classifier.decision import Decider
+from fslkit.apply.classifier.floor import judge_of, own_floor
+from fslkit.apply.classifier.held_out import handicaps, held_out_logits, leave_one_out
+from fslkit.apply.classifier.scoring import Scorer
+from fslkit.apply.classifier.tiers import tiers
 from fslkit.apply.whitening import RIDGE, fit_whitening
 from fslkit.calibration import Calibration
 from fslkit.models.base import class_means
@@ -83,7 +83,7 @@ def test_the_floor_suits_tight_classes_and_loose_ones(together):
         shares = []
         for draw in (world(apart) for _ in range(20)):
             scorer, (query, truth) = replace(scorer_of(*draw([5] * 3)), together=together), draw([20] * 5)
-            far = own_floor(judge_of(scorer, list("abcdefghijklmno"))).turns_away(query).float()
+            far = own_floor(judge_of(scorer, list("abcdefghijklmno"))).finds_unknown(query).float()
             shares.append([far[truth < 3].mean(), far[truth >= 3].mean()])
         known, other = np.mean(shares, 0)
         assert 0.03 < known < 0.16 and other > 0.6
@@ -156,7 +156,7 @@ def test_the_floor_spares_a_small_class_beside_large_ones():
     shares = []
     for draw in (world(1) for _ in range(8)):
         scorer, (query, truth) = scorer_of(*draw([2, 30, 30])), draw([40] * 5)
-        new, old = (own_floor(replace(scorer, tiered=x)).turns_away(query).float() for x in (True, False))
+        new, old = (own_floor(replace(scorer, tiered=x)).finds_unknown(query).float() for x in (True, False))
         shares.append([new[truth == 0].mean(), old[truth == 0].mean(), new[truth > 2].mean()])
     small, before, strangers = np.mean(shares, 0)
     assert small < 0.1 < before and strangers > 0.5

@@ -10,10 +10,10 @@ from PIL import Image
 from scipy.stats import binomtest
 
 from fslkit import Classifier, FslkitError, list_pictures
-from fslkit.apply import inputs
-from fslkit.apply.checking import wilson
-from fslkit.apply.shelves import content_key
-from fslkit.apply.suggestions import teaching_order
+from fslkit.apply.classifier.suggestions import teaching_order
+from fslkit.apply.labelling import inputs
+from fslkit.apply.labelling.checking import wilson
+from fslkit.apply.labelling.picture_cache import content_key
 from fslkit.storage import cache_dir
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageColor
 
 from fslkit import Classifier, FslkitError, build
-from fslkit.apply import held_out, opening
-from fslkit.apply.scoring import Scorer
+from fslkit.apply.classifier import held_out, model_choice
+from fslkit.apply.classifier.scoring import Scorer
 from fslkit.calibration import Calibration, calibrate
 from fslkit.models.balance import balanced_score
 from fslkit.models.base import FewShotModel, class_means, squared_distance
@@ -107,7 +107,7 @@ def test_the_floor_and_the_confidences_hold_at_any_number_of_shots(monkeypatch, 
         return model.score(colours[0], labels, colours[1])[None], truth[None]
 
     known = {shot: calibrate(episode(shot) for _ in range(150)) for shot in (2, 3)}
-    monkeypatch.setattr(opening, "shipped_calibrations", lambda *_: known)
+    monkeypatch.setattr(model_choice, "shipped_calibrations", lambda *_: known)
     far, right, sure = [], [], []
     for _ in range(12):
         fitted = Classifier(model, unknown="?", transductive=together).fit(*noisy(shots, random))
@@ -120,7 +120,7 @@ def test_the_floor_and_the_confidences_hold_at_any_number_of_shots(monkeypatch, 
 
 
 def test_unknown_is_refused_with_fewer_shots_than_were_calibrated(monkeypatch):
-    monkeypatch.setattr(opening, "shipped_calibrations", lambda *_: {5: Calibration(1, 0)})
+    monkeypatch.setattr(model_choice, "shipped_calibrations", lambda *_: {5: Calibration(1, 0)})
     with pytest.raises(FslkitError, match="`unknown` only with 5 or more examples"):
         Classifier(Colours(BACKBONE), unknown="?").fit(plain(COLOURS), COLOURS)
     assert Classifier(Colours(BACKBONE)).fit(plain(COLOURS), COLOURS).calibration_ is None

@@ -173,7 +173,7 @@ def test_ten_thousand_photos_come_a_page_at_a_time_with_the_least_sure_first(pag
         one._replace(source=Path(f"{n}.png"), key=str(n), guess="図", confidence=1 - n / 1e4)
         for n in range(10_000)
     ]
-    monkeypatch.setattr("fslkit.apply.review.thumbnail", lambda *_: "")
+    monkeypatch.setattr("fslkit.apply.labelling.review.thumbnail", lambda *_: "")
     replace(labelling, photos=photos, teaching=[]).review(page.file)
     page.open()
     page.click("nav .group", 4)
@@ -327,7 +327,7 @@ def test_in_jupyterlab(page, lab, frozen, job):
     page.wait(".confirm").click()
     assert len(answers_in(io.StringIO(copied()))) == 1
 
-    code = "import pathlib, fslkit.apply.review as review; review.show_page(pathlib.Path('review.html'))"
+    code = "import pathlib, fslkit.apply.labelling.review as r; r.show_page(pathlib.Path('review.html'))"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=KERNEL)
     for answers in (2, 3):  # below a cell, with the viewer's answer, and again after JupyterLab is reloaded
         nbformat.write(notebook, f"{answers}.ipynb")

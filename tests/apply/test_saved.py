@@ -20,7 +20,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from fslkit import Classifier, FslkitError, build, list_pictures
-from fslkit.apply import saved
+from fslkit.apply.classifier import saved
 from fslkit.data.transforms import centre_crop, to_batch
 from fslkit.models.protonet import ProtoNet
 from fslkit.models.registry import MODELS, Entry
@@ -223,7 +223,7 @@ def test_of_two_saves_at_once_one_is_refused(job, path, monkeypatch):
     both = [Classifier.load(path).correct([photo], ["図"]) for photo in list_pictures(job[1])[:2]]
     real, kept = saved.save, []
     monkeypatch.setattr(saved, "save", lambda *given: time.sleep(0.3) or real(*given))
-    monkeypatch.setattr(Classifier, "_signature", lambda _: {})
+    monkeypatch.setattr(Classifier, "_probe", lambda _: {})
 
     def save(one):
         with suppress(FslkitError):

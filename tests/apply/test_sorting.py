@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fslkit import Classifier, FslkitError, list_pictures
-from fslkit.apply import sorting
-from fslkit.apply.sorting import UNREAD, folder_names, sort_photos
-from fslkit.outputs import LIST
+from fslkit.apply.labelling import sorting
+from fslkit.apply.labelling.sorting import UNREAD, folder_names, sort_photos
+from fslkit.storage.outputs import LIST
 
 ODD = [
     "",

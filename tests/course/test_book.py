@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.slow
 def test_the_book_has_every_lesson_and_page_and_no_assignment(tmp_path):
     done = subprocess.run(
-        [sys.executable, ROOT / "scripts/book.py", tmp_path], capture_output=True, text=True
+        [sys.executable, ROOT / "scripts/release/book.py", tmp_path], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     assert sorted(page.stem for page in tmp_path.glob("notebooks/*.html")) == [
@@ -36,7 +36,7 @@ def test_a_page_that_was_edited_is_kept(tmp_path, monkeypatch):
         Path(arguments[-1], "docs", "a.html").write_text("built")
 
     monkeypatch.setattr("sphinx.cmd.build.build_main", sphinx)
-    build, page = runpy.run_path(str(ROOT / "scripts/book.py"))["build"], tmp_path / "docs" / "a.html"
+    build, page = runpy.run_path(str(ROOT / "scripts/release/book.py"))["build"], tmp_path / "docs" / "a.html"
     assert build(tmp_path) == build(tmp_path) == 0
     page.write_text("mine")
     with pytest.raises(FslkitError, match="a.html exists, and has been changed"):

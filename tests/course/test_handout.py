@@ -81,7 +81,7 @@ def test_a_copy_names_its_source_and_its_place_on_colab(fslkit, tmp_path, monkey
 
 
 def test_the_first_cell_installs_only_what_it_is_told_and_only_where_needed(tmp_path, monkeypatch):
-    """scripts/colab.py runs the cell with a real pip."""
+    """scripts/release/colab.py runs the cell with a real pip."""
     monkeypatch.chdir(tmp_path)
     calls, pip = [], SimpleNamespace(returncode=0, stderr=b"no such wheel")
     monkeypatch.setattr(subprocess, "run", lambda command, **_: calls.append(command[-1]) or pip)

@@ -70,7 +70,7 @@ def test_a_kernel_displays_figures_and_redraws_when_a_slider_moves(toy_folder, t
 
 BAR_AND_ERROR = """
 import fslkit
-from fslkit.bars import tqdm
+from fslkit.progress_bars import tqdm
 
 for _ in tqdm(range(3), "counting", leave=False, disable=False):
     pass

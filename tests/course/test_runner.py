@@ -13,7 +13,7 @@ from PIL import Image
 
 from fslkit.course import kernel
 from fslkit.course.notebook import find_notebook, has_tag
-from fslkit.outputs import LIST, check_outputs
+from fslkit.storage.outputs import LIST, check_outputs
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from PIL import ImageFilter
 
-from fslkit.data import airfields
-from fslkit.data.airfields import SPLITS, TYPES, aircraft, draw
+from fslkit.data.drawn import airfields
+from fslkit.data.drawn.airfields import SPLITS, TYPES, aircraft, draw
 
 NAME = SPLITS["train"][0]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fslkit import FslkitError
-from fslkit.data.images import Reader, as_picture
+from fslkit.data.reading.images import Reader, as_picture
 
 PIXELS = np.random.RandomState(0).randint(0, 256, (6, 9, 3), dtype="uint8")
 FORMS = [

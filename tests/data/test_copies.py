@@ -5,8 +5,8 @@ import pytest
 
 from fslkit import build, evaluate, load_dataset, train
 from fslkit.analysis import ledger
-from fslkit.data.cards import load_card
-from fslkit.data.copies import ORIGINAL
+from fslkit.data.benchmarks.cards import load_card
+from fslkit.data.benchmarks.copies import ORIGINAL
 from fslkit.models.registry import choose_settings
 from fslkit.results import Result
 

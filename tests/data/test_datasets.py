@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fslkit import FslkitError, load_dataset
-from fslkit.data import airfields, fingerprints
+from fslkit.data import fingerprints
+from fslkit.data.drawn import airfields
 from fslkit.data.folders import class_folders, split_classes
 
 
@@ -200,15 +201,11 @@ def test_a_range_counts_where_it_changes_the_pictures(tmp_path):
     ranges = [(0, 3000), (0.0, 3000.0), (0, 2000)]
     whole, real, other = (load_dataset(tmp_path, limits=limits).test for limits in ranges)
     assert whole.fingerprint == real.fingerprint != other.fingerprint
-    assert whole.former_fingerprint and not real.former_fingerprint
 
 
 def test_the_fingerprints_of_release_0_1_0_are_kept(tmp_path):
     whole = load_dataset(grey_folder(tmp_path), "paper").test
-    assert (whole.fingerprint, whole.former_fingerprint) == ("db0c654fcce4796c", "")
-    assert whole.first(17).former_fingerprint == "b917fa8a005f20c2"
-    assert whole.first(18).first(17).former_fingerprint == "38bed8b97a341c8d"
-    assert load_dataset(tmp_path, "paper", limits=(0, 3000)).test.former_fingerprint == "2a174f9a6bb4cfb0"
+    assert whole.fingerprint == "db0c654fcce4796c"
 
 
 def test_a_cap_keeps_each_class_s_first_images(toy_folder):

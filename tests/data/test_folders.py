@@ -157,7 +157,7 @@ def test_a_test_picture_is_never_trained_on(tmp_path, capsys):
 
 def test_folders_and_names_are_checked_without_slow_libraries():
     code = """
-import sys, fslkit.data.names
+import sys, fslkit.data.benchmarks.names
 assert not {"numpy", "PIL", "torch"} & set(sys.modules)
 import fslkit.data.folders
 assert "torch" not in sys.modules"""

@@ -16,8 +16,8 @@ from packaging.requirements import Requirement
 from PIL import Image, ImageCms, ImageOps
 
 from fslkit import FslkitError, list_pictures
-from fslkit.data import rasters
-from fslkit.data.images import Reader
+from fslkit.data.reading import rasters
+from fslkit.data.reading.images import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 PIXELS = np.random.RandomState(0).randint(0, 256, (6, 9, 3), dtype="uint8")
@@ -471,7 +471,7 @@ def test_heic_is_read_and_turned_once(tmp_path, name):
 
 def test_heic_with_no_decoder_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "a.heic").write_bytes(HEIC)
-    monkeypatch.setattr("fslkit.data.images.find_spec", lambda name: None)
+    monkeypatch.setattr("fslkit.data.reading.images.find_spec", lambda name: None)
     with pytest.raises(FslkitError, match="a.heic is a HEIC picture.*pip install pillow-heif"):
         read(tmp_path / "a.heic")
 

@@ -14,9 +14,8 @@ import platformdirs.windows
 import pytest
 
 from fslkit import FslkitError, load_dataset, storage
-from fslkit.data import places
-from fslkit.data.cards import load_card
-from fslkit.data.install import install, is_present
+from fslkit.data.benchmarks.cards import load_card
+from fslkit.data.benchmarks.install import install, is_present
 
 CARD = replace(load_card("ucmerced"), downloads={})
 
@@ -100,29 +99,6 @@ def test_a_zip_that_python_cannot_open_is_explained(tmp_path, data_folder, offse
     file.write_bytes(data)
     with pytest.raises(FslkitError, match=f"{cause}.*another program"):
         install(CARD, file)
-
-
-@pytest.fixture
-def former(tmp_path, monkeypatch, make_folder):
-    """Default folders, with two datasets where release 0.1.0 put them."""
-    monkeypatch.delenv("FSLKIT_DATA")
-    monkeypatch.setattr(storage, "user_data_path", lambda name: tmp_path / "share")
-    monkeypatch.setattr(places, "user_cache_path", lambda name: tmp_path / "cache")
-    make_folder(tmp_path / "cache" / "data" / "ucmerced", ["beach"], 3)
-    make_folder(tmp_path / "cache" / "data" / "cars", ["any"], 1)
-    return tmp_path / "cache"
-
-
-def test_datasets_in_the_cache_are_moved_and_outlive_it(former, capsys):
-    assert len(load_dataset("ucmerced").test) == 3 and capsys.readouterr().out.count("Moved") == 2
-    shutil.rmtree(former)
-    assert len(load_dataset("ucmerced").test) == 3 and is_present("cars")
-
-
-def test_datasets_that_cannot_be_moved_are_found_and_their_risk_is_named(former, tmp_path, capsys):
-    (tmp_path / "share").write_text("not a folder")
-    assert load_dataset("ucmerced").test.paths[0].is_relative_to(former)
-    assert "is lost if the cache is cleared" in capsys.readouterr().out
 
 
 def test_on_windows_neither_default_folder_lies_in_the_other(tmp_path, monkeypatch):

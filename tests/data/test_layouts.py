@@ -12,8 +12,8 @@ from scipy.io import savemat
 from torchvision.datasets import CIFAR100
 
 from fslkit import FslkitError, load_dataset
-from fslkit.data.cards import benchmark_names, load_card, loose
-from fslkit.data.install import install
+from fslkit.data.benchmarks.cards import benchmark_names, class_key, load_card
+from fslkit.data.benchmarks.install import install
 
 COUNTS = {
     "cars": (130, 17, 49),
@@ -54,7 +54,7 @@ def contents(name):
 def test_a_card_has_the_published_counts_and_no_class_twice(name):
     card = load_card(name)
     assert tuple(map(len, card.splits.values())) == COUNTS[name.removesuffix("-cropped")]
-    classes = [loose(label) for split in card.splits.values() for label in split]
+    classes = [class_key(label) for split in card.splits.values() for label in split]
     assert len(classes) == len(set(classes))
     assert (card.size, card.query) == (
         {"fc100": 84, "mini-imagenet": 84, "tiered-imagenet": 84, "omniglot": 28}.get(name, 224),

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 
 from fslkit import FslkitError, load_dataset
-from fslkit.data import glyphs
-from fslkit.data.cards import load_card
+from fslkit.data.benchmarks.cards import load_card
+from fslkit.data.benchmarks.install import install, is_present
 from fslkit.data.datasets import choose_dataset
-from fslkit.data.install import install, is_present
+from fslkit.data.drawn import glyphs
 
 HALVES = {
     "images_background": ["Greek/character01", "Latin/character01", "Hebrew/character02"],

@@ -7,9 +7,9 @@ import pytest
 import torch
 from torchvision.transforms.v2 import functional
 
-from fslkit.data.feed import EpisodeFeed
-from fslkit.data.on_device import DevicePictures, fits_on_device, jitter
 from fslkit.data.transforms import Pictures, to_batch
+from fslkit.training.feed import EpisodeFeed
+from fslkit.training.on_device import DevicePictures, fits_on_device, jitter
 
 VIEW = SimpleNamespace(resize=(18, 18), size=16, interpolation="bilinear", border=())
 CPU = torch.device("cpu")
@@ -63,6 +63,6 @@ def test_a_random_crop_is_the_one_that_pil_takes_from_the_full_size_picture(toy)
 
 def test_what_is_too_large_stays_on_the_cpu(toy, monkeypatch):
     assert fits_on_device(toy.train, VIEW, "center") and fits_on_device(toy.train, VIEW, "crop")
-    monkeypatch.setattr("fslkit.data.on_device.MOST_PIXELS", len(toy.train) * 40 * 48 - 1)
+    monkeypatch.setattr("fslkit.training.on_device.MOST_PIXELS", len(toy.train) * 40 * 48 - 1)
     assert fits_on_device(toy.train, VIEW, "center") and not fits_on_device(toy.train, VIEW, "crop")
     assert not fits_on_device(toy.train, SimpleNamespace(size=10_000), "center")

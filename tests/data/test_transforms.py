@@ -6,9 +6,9 @@ import torch
 from PIL import Image
 from torchvision.transforms import v2
 
-from fslkit.data.feed import EpisodeFeed
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures, centre_crop, frame, to_batch, transform
+from fslkit.training.feed import EpisodeFeed
 
 VIEW = SimpleNamespace(resize=36, size=32, interpolation="bilinear", border=())
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from fslkit import load_dataset
-from fslkit.data.cards import card_names, load_card
-from fslkit.data.wording import in_words
+from fslkit.data.benchmarks.cards import card_names, load_card
+from fslkit.data.benchmarks.wording import in_words
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build
+from fslkit.models.base import score_episode, takes_pictures
 from fslkit.models.registry import MODELS
 from fslkit.transduction.wrapper import Transductive
 
@@ -48,6 +49,10 @@ def model(request):
     return model.eval()
 
 
+def inputs(model, images):
+    return images if takes_pictures(model) else model.encode(images)
+
+
 def pictures(count):
     return F.interpolate(torch.rand(count, 3, 4, 4), 32)
 
@@ -84,7 +89,7 @@ def test_features_depend_on_one_image_only(model):
 
 @torch.no_grad()
 def test_the_transductive_label_is_true(model):
-    support, query = model.represent(pictures(6)).double(), model.represent(pictures(4)).double()
+    support, query = inputs(model, pictures(6)).double(), inputs(model, pictures(4)).double()
     unlike = [-query[:1]] * 10  # these all pull one way, where random ones would partly cancel
     others = torch.cat([query[:1], torch.randn_like(query[1:]), *unlike])
     score = partial(model.double().answer, names=NAMES)
@@ -112,10 +117,10 @@ def test_shuffled_labels_give_chance(model):
     """Three tight clusters, in class order. A model that read position would stay above chance."""
     truth = torch.arange(3).repeat_interleave(2)
     centres = pictures(3)[truth]
-    support, query = (model.represent(centres + 0.02 * torch.randn_like(centres)) for _ in range(2))
+    support, query = (inputs(model, centres + 0.02 * torch.randn_like(centres)) for _ in range(2))
     if one_at_a_time(model):  # slow, so each of the six renamings once
         labels = torch.tensor(list(permutations(range(3))))[:, truth]
-        logits = torch.stack([model.answer(support, one, query, NAMES) for one in labels])
+        logits = torch.stack([score_episode(model, support, one, query, NAMES) for one in labels])
     else:
         labels = torch.stack([truth[torch.randperm(6)] for _ in range(300)])
         logits = model.score(support.expand(300, *support.shape), labels, query.expand(300, *query.shape))

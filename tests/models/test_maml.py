@@ -10,7 +10,8 @@ from torch.testing import assert_close
 from fslkit import FslkitError, build, load_dataset
 from fslkit.models.base import class_means, squared_distance
 from fslkit.models.convnets import ConvNet
-from fslkit.training.plan import former_defaults, make_plan
+from fslkit.older_formats import defaults_of_run
+from fslkit.training.plan import make_plan
 
 LABELS, TRUTH = torch.tensor([2, 0, 1, 2, 1, 2]), torch.tensor([0, 1, 2, 0])
 both = pytest.mark.parametrize("name", ["maml", "protomaml"])
@@ -112,4 +113,4 @@ def test_protomaml_takes_a_shorter_step_on_photos(toy):
 
     assert (step(toy), step(toy, step_size=0.01), step(load_dataset("glyphs", "smoke"))) == (3e-4, 0.01, 0.01)
     stored = {"model": "protomaml", "settings": build("protomaml").settings, "recipe": {}, "changes": {}}
-    assert step(toy, **former_defaults(stored, "protomaml")) == 0.01
+    assert step(toy, **defaults_of_run(stored)) == 0.01

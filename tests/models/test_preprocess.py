@@ -1,7 +1,6 @@
 """How each backbone resizes pictures. stored/format2-pictures.json is what fslkit 0.2.0 stored and saw."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,11 @@ import torch
 from PIL import Image
 from torch.testing import assert_close
 
-from fslkit import Classifier, FslkitError, build, encode, evaluate, ledger
+from fslkit import Classifier, FslkitError, build, encode, evaluate, older_formats
+from fslkit.analysis import ledger
 from fslkit.data.transforms import frame, to_batch
-from fslkit.models.registry import choose_settings, completed, rebuild
+from fslkit.models.registry import choose_settings, rebuild
+from fslkit.results import read_results, write_records
 
 PICTURE = Image.fromarray(np.random.RandomState(0).randint(0, 256, (90, 130, 3), "uint8"))
 STORED = json.loads((Path(__file__).parents[1] / "stored" / "format2-pictures.json").read_text())
@@ -58,7 +59,7 @@ def test_that_is_the_default_for_timm_and_clip(tiny_clip):
     ids=lambda one: one["settings"]["backbone"],
 )
 def test_a_stored_model_sees_what_it_saw(stored, tiny_clip):
-    backbone = rebuild(stored["model"], stored["settings"]).backbone
+    backbone = rebuild(stored["model"], older_formats.settings(stored["settings"])).backbone
     for framing, pixels in stored["pixels"].items():
         assert np.asarray(frame(PICTURE, backbone, framing))[backbone.size // 2, :12, 0].tolist() == pixels
 
@@ -67,7 +68,7 @@ def test_a_stored_model_sees_what_it_saw(stored, tiny_clip):
 def test_only_timm_and_clip_have_other_settings_than_they_had(stored):
     name, settings = stored["model"], stored["settings"]
     changed = settings["backbone"].startswith(("timm:", "clip"))
-    assert (choose_settings(name, settings) != completed(name, settings)) == changed
+    assert (choose_settings(name, settings) != older_formats.settings(settings)) == changed
 
 
 def test_each_way_has_its_own_features_and_is_recorded_and_saved(tiny_clip, toy, toy_folder, tmp_path):
@@ -76,7 +77,8 @@ def test_each_way_has_its_own_features_and_is_recorded_and_saved(tiny_clip, toy,
     assert "preprocess" not in ledger.command(evaluate(new, toy.test))
     result = evaluate(old, toy.test)
     unnamed = {name: value for name, value in result.facts["settings"].items() if name != "preprocess"}
-    as_stored_before = replace(result, facts=result.facts | {"settings": unnamed})
+    write_records(tmp_path / "r.json", [result.record() | {"format": 2, "settings": unnamed}])
+    (as_stored_before,) = read_results(tmp_path / "r.json")
     assert "--set preprocess=plain" in ledger.command(as_stored_before) == ledger.command(result)
     examples = [next(folder.iterdir()) for folder in sorted(toy_folder.iterdir())[:2]]
     Classifier(new).fit(examples, ["a", "b"]).save(tmp_path / "saved")

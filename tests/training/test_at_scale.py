@@ -9,11 +9,12 @@ import pytest
 import timm
 import torch
 import torch.nn.functional as F
+from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build, train
-from fslkit.training.engine import Engine
+from fslkit.training.hardware import encoding_in_chunks
 
 VIT = {"backbone": "timm:test_vit", "size": 32, "dim": 16, "blocks": 1}
 LABELS = torch.arange(4).repeat(3)
@@ -35,7 +36,7 @@ def script(toy_folder, tiny_timm, tmp_path):
         settings |= changes
         program = f"""
 import os, sys, torch, fslkit
-from fslkit.training import engine, progress, trainer
+from fslkit.training import checkpoints, loop, trainer
 {textwrap.dedent(patch)}
 fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.argv[1], **{settings!r})
 """
@@ -48,14 +49,16 @@ fslkit.train("grcd", fslkit.load_dataset({str(toy_folder)!r}, "smoke"), out=sys.
 @pytest.mark.slow
 def test_two_processes_draw_different_episodes_and_end_with_the_same_weights(script, tmp_path):
     program = script(f"""
-        fit, forward, seen = trainer.fit, engine._Loss.forward, []
-        engine._Loss.forward = lambda self, episode: seen.append(episode.query) or forward(self, episode)
-        def noting(plan, progress, *rest):
+        fit, forward, seen = trainer.fit, loop.EpisodeLoss.forward, []
+        loop.EpisodeLoss.forward = lambda self, episode: seen.append(episode.query) or forward(self, episode)
+        def noting(plan, checkpoints, *rest):
+            seen.clear()  # of the probe
             start = {{name: value.clone() for name, value in plan.model.named_parameters()}}
-            fit(plan, progress, *rest)
+            run = fit(plan, checkpoints, *rest)
             sums = [(x if torch.is_tensor(x) else x[0]).sum().item() for x in seen]
-            end = progress.state["weights"]
+            end = checkpoints.progress.weights
             torch.save((sums, start, end), {str(tmp_path)!r} + "/rank" + os.environ["RANK"])
+            return run
         trainer.fit = noting
     """)
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
@@ -71,7 +74,7 @@ def test_two_processes_draw_different_episodes_and_end_with_the_same_weights(scr
 def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(script, tmp_path):
     program = script("""
         import contextlib
-        atomic = progress.atomic
+        atomic = checkpoints.atomic
         @contextlib.contextmanager
         def dying(target):
             with atomic(target) as file:
@@ -83,7 +86,7 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(scrip
                         file.write_bytes(b"half a checkpoint")
                         os._exit(9)
                     torch.save(state["weights"], sys.argv[1] + ".last")
-        progress.atomic = dying
+        checkpoints.atomic = dying
     """)
 
     def saves(*arguments):
@@ -93,7 +96,7 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(scrip
 
     assert saves(tmp_path / "whole") == saves(tmp_path / "killed", "die") == ["0", "2", "3", "4", "6"]
     assert list((tmp_path / "killed").glob(".unfinished-*"))
-    assert saves(tmp_path / "killed") == ["6"]
+    assert saves(tmp_path / "killed") == ["4", "6"]
     assert not list((tmp_path / "killed").glob(".unfinished-*"))
     for read, file in [(torch.load, "{}.last"), (load_file, "{}/weights.safetensors")]:
         assert_close(*(read(tmp_path / file.format(run)) for run in ("whole", "killed")), atol=0, rtol=0)
@@ -101,9 +104,10 @@ def test_a_kill_in_the_middle_of_a_save_loses_only_the_work_since_the_last(scrip
 
 def gradients_and_bytes_kept(model, chunk):
     torch.manual_seed(0)
-    model.chunk, kept = chunk, []
+    kept = []
     support, query = torch.rand(2, 12, 3, 32, 32)
-    with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x.nbytes) or x, lambda x: x):
+    noting = torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x.nbytes) or x, lambda x: x)
+    with encoding_in_chunks(model, chunk), noting:
         loss = F.cross_entropy(model.train()(support, LABELS, query), LABELS)
     return torch.autograd.grad(loss, list(model.parameters())), sum(kept)
 
@@ -122,7 +126,7 @@ def test_a_chunk_is_encoded_again_with_the_same_dropped_paths(monkeypatch):
     model.backbone.freeze(False)
     model.backbone.net.pos_drop.p = 0.5
     recomputed = gradients_and_bytes_kept(model, 5)[0]
-    monkeypatch.setattr("fslkit.models.base.checkpoint", lambda work, *inputs, **options: work(*inputs))
+    monkeypatch.setattr("fslkit.training.hardware.checkpoint", lambda work, *inputs, **options: work(*inputs))
     assert_close(recomputed, gradients_and_bytes_kept(model, 5)[0])
 
 
@@ -138,7 +142,7 @@ def test_out_of_memory_names_the_setting(toy, tiny_timm, tmp_path, monkeypatch, 
             raise torch.OutOfMemoryError("CUDA out of memory.")
         return torch.empty(2**60, dtype=torch.uint8)
 
-    monkeypatch.setattr(Engine, "backward", too_much)
+    monkeypatch.setattr(Accelerator, "backward", too_much)
     with pytest.raises(FslkitError, match=f"Out of memory in an episode of 10 images. Try --set {setting}"):
         train(name, toy, out=tmp_path, **(tiny_timm if name == "grcd" else {"size": 32}))
 
@@ -149,7 +153,7 @@ def test_mixed_precision_is_on_in_both_stages_and_trains_like_full_precision(scr
         from fslkit.models.grcd.net import GRCDNet
         embed = GRCDNet.embed
         def noting(model, maps):
-            if model.training and model.chunk:  # and not the probe
+            if model.training and "encode" in vars(model):  # and not the probe
                 print("autocast", torch.is_autocast_enabled(maps[0].device.type))
             return embed(model, maps)
         GRCDNet.embed = noting

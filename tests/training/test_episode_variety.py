@@ -7,10 +7,10 @@ import torch
 
 from fslkit import FslkitError, build, load_dataset, train
 from fslkit.features import augmented_maps, backbone_maps
-from fslkit.runs import as_format_1_saw
-from fslkit.training.engine import Engine
+from fslkit.runs import as_seen_by
+from fslkit.training.feed import sample
+from fslkit.training.hardware import new_accelerator
 from fslkit.training.plan import make_plan
-from fslkit.training.trainer import feed
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def grcd(tiny_timm):
 
 
 def episodes(data, settings, count):
-    return list(feed(make_plan("grcd", data, 0, settings), Engine(), 0, range(count), frozen=True))
+    return list(sample(make_plan("grcd", data, 0, settings), new_accelerator(), 0, range(count), frozen=True))
 
 
 def test_the_shot_counts_take_turns_as_far_as_the_classes_allow(toy, grcd):
@@ -69,10 +69,13 @@ def test_a_default_way_shrinks_to_the_training_classes(toy_folder, tiny_timm):
 
 def test_a_format_1_run_keeps_the_reading_that_it_began_with(toy_folder, grcd, tmp_path):
     data, old = load_dataset(toy_folder, "smoke"), {"start": "random", "token_norm": False}
-    run = train("grcd", as_format_1_saw(data), out=tmp_path / "run", **grcd, **old, keep="trained")
+    run = train(
+        "grcd", as_seen_by({"fixed_view": True}, data), out=tmp_path / "run", **grcd, **old, keep="trained"
+    )
     info = json.loads((run.folder / "run.json").read_text())
     info["format"], info["outcome"]["calibration"] = 1, None
     del info["config"]["changes"]["keep"]  # format 1 had no such field to change
+    del info["loop"], info["probe"]
     for name in old:
         del info["config"]["settings"][name]
     (run.folder / "run.json").write_text(json.dumps(info))

@@ -10,13 +10,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from fslkit import FslkitError, build, load_run, storage, train
+from fslkit import Classifier, FslkitError, build, load_dataset, load_run, storage, train
 from fslkit.data import transforms
 from fslkit.models.catalogue import MODELS, Entry
 from fslkit.models.protonet import ProtoNet
 from fslkit.recipes import Recipe
-from fslkit.training import trainer
-from fslkit.training.engine import Engine
+from fslkit.training import loop, trainer
+from fslkit.training.feed import Episode
+from fslkit.training.hardware import new_accelerator
 
 METHOD = """
 import torch
@@ -94,6 +95,75 @@ def test_an_edit_to_the_augmentation_or_the_schedule_gives_another_run(toy, monk
     monkeypatch.setattr(Recipe, "rate", lambda recipe, step: 0.001)
     folders.append(train("protonet", toy, size=32).folder)
     assert len(set(folders)) == 3
+
+
+def test_any_edit_to_the_loop_gives_another_run_but_a_comment_does_not(toy, tmp_path, monkeypatch):
+    first, _ = train("protonet", toy, size=32), train("protonet", toy, size=32, out=tmp_path)
+    monkeypatch.setattr(loop, "SOURCE", loop.SOURCE.replace("# usually one", "# as a rule, one\n"))
+    assert train("protonet", toy, size=32).folder == first.folder
+    monkeypatch.setattr(loop, "SOURCE", loop.SOURCE.replace("> progress.best", ">= progress.best"))
+    assert train("protonet", toy, size=32).folder != first.folder
+    with pytest.raises(FslkitError, match="no longer computes what it did"):
+        train("protonet", toy, size=32, out=tmp_path)
+
+
+DRAWS = {
+    "NumPy's": "np.random.rand()",
+    "Python's": "random.random()",
+    "a generator that no seed reaches": "np.random.default_rng().random()",
+}
+MIXUP = """
+    def loss(self, support, labels, query, truth, names=()):
+        share = 1 - DRAW / 2
+        return super().loss(support, labels, share * query + (1 - share) * query.flip(0), truth, names)
+    def penalty"""
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.parametrize("where", ["in score", "in a loss of its own"])
+def test_a_method_with_its_own_randomness_is_reused_and_opened(toy, tmp_path, monkeypatch, draw, where):
+    old, new = (
+        ("SHARPNESS *", "(SHARPNESS + DRAW) *") if where == "in score" else ("\n    def penalty", MIXUP)
+    )
+    source = "import random, numpy as np" + METHOD.replace(old, new.replace("DRAW", DRAWS[draw]))
+    define(source)
+    first, own = train("mine", toy), train("mine", toy, out=tmp_path)
+    assert (first.history[-1]["loss"] == own.history[-1]["loss"]) == ("default_rng" not in source)
+    with monkeypatch.context() as patch:
+        patch.delattr(trainer, "fit")
+        assert train("mine", toy).folder == first.folder
+        assert train("mine", toy, out=tmp_path).history == load_run(tmp_path).history == own.history
+    if where != "in score" or "default_rng" not in source:
+        define(source.replace(*EDITS["a helper"]))
+        assert train("mine", toy).folder != first.folder
+
+
+class FixedWays(ProtoNet):
+    def __init__(self, backbone, ways=5):
+        super().__init__(backbone)
+        self.head = torch.nn.Linear(ways, ways)
+
+    def score(self, support, labels, query):
+        return self.head(super().score(support, labels, query))
+
+
+@pytest.mark.parametrize("ways", [2, 5, 6])
+def test_a_method_may_take_only_its_own_number_of_ways(tmp_path, ways):
+    MODELS["fixed"] = Entry(FixedWays, {"backbone": "conv4", "size": 16})
+    pictures, labels = torch.rand(40 * 7, 3, 16, 16), torch.arange(40).repeat(7)
+    data, shape = load_dataset((pictures, labels)), {"way": ways, "val_way": ways, "query": 1, "episodes": 2}
+    train("fixed", data, ways=ways, out=tmp_path / "run", **shape)
+    run = load_run(tmp_path / "run")
+    Classifier(run).fit(pictures[:ways], labels[:ways].tolist()).save(tmp_path / "saved")
+    assert len(Classifier.load(tmp_path / "saved").predict(pictures[:3])) == 3 and run.calibrations
+
+
+def test_the_base_s_loss_is_the_loop_s(toy):
+    model = build("frn", size=32)
+    episode = Episode(
+        torch.rand(2, 3, 32, 32), torch.arange(2), torch.rand(2, 3, 32, 32), torch.arange(2), []
+    )
+    assert_close(model.loss(*episode), loop.EpisodeLoss(model)(episode), atol=0, rtol=0)
 
 
 def test_a_run_does_not_open_with_an_edited_method(toy, tmp_path):
@@ -213,7 +283,7 @@ def test_a_method_may_not_take_a_name_of_fslkit_s():
 
 def test_a_second_precision_in_one_process_gets_a_message(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    Engine()
+    new_accelerator()
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
     with pytest.raises(FslkitError, match="restart the kernel"):
-        Engine()
+        new_accelerator()

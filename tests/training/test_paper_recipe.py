@@ -39,6 +39,7 @@ def test_a_run_of_an_earlier_release_is_found_by_the_command_that_made_it(toy, t
 
     info = json.loads((tmp_path / "run.json").read_text())
     info["outcome"]["environment"]["fslkit"], info["config"]["changes"] = "0.2.0", {}
+    info["format"] = 2
     del info["config"]["settings"]["patch_norm"], info["config"]["settings"]["gate_ratio"]
     (tmp_path / "run.json").write_text(json.dumps(info))
     assert train("grcd", toy, **small).history == history

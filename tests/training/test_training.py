@@ -5,17 +5,17 @@ from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from accelerate import Accelerator
 from torch.testing import assert_close
 
 from fslkit import FslkitError, build, encode, evaluate, load_dataset, load_run, paired, train
 from fslkit.calibration import calibrate
-from fslkit.data import feed
 from fslkit.evaluation import score_episodes
 from fslkit.recipes import default_recipe
-from fslkit.training import plan, progress, trainer
-from fslkit.training.engine import Engine
+from fslkit.training import feed, loop, plan, trainer
 
 EPISODE = (torch.rand(2, 3, 64, 64), torch.arange(2), torch.rand(3, 3, 64, 64))
 
@@ -76,14 +76,14 @@ def test_gradients_are_clipped(toy, keep_last):
 
 @pytest.mark.parametrize("curve", [[0, 2, 3, 1], [3, 1, 2, 2], [2, 2, 1, 2], [0, 1, 2, 3]])
 def test_the_best_weights_are_kept_and_the_start_competes(toy, curve, monkeypatch, capsys, tmp_path):
-    real, seen = progress.score_episodes, []
+    real, seen = loop.score_episodes, []
 
     def noting(model, *arguments, **options):
         seen.append(deepcopy(model))
         return real(model, *arguments, **options)
 
-    monkeypatch.setattr(progress, "score_episodes", noting)
-    monkeypatch.setattr(progress, "accuracies_of", lambda _: np.full(2, float(curve[len(seen) - 1])))
+    monkeypatch.setattr(loop, "score_episodes", noting)
+    monkeypatch.setattr(loop, "accuracies_of", lambda _: np.full(2, float(curve[len(seen) - 1])))
     data = replace(toy, profile=replace(toy.profile, name="quick"))
     run = train(
         "protonet", data, size=32, shot=1, query=1, episodes=3, val_every=1, val_episodes=2, out=tmp_path
@@ -116,7 +116,7 @@ def test_each_shot_count_gets_its_own_calibration(toy):
 def test_spare_cores_feed_the_training_and_change_nothing(toy, tmp_path, keep_last, monkeypatch):
     loaders, real = [], feed.DataLoader
     monkeypatch.setattr(feed, "DataLoader", lambda *a, **k: loaders.append(k["num_workers"]) or real(*a, **k))
-    monkeypatch.setattr(trainer, "WORTH_WORKERS", 1)
+    monkeypatch.setattr(feed, "WORTH_WORKERS", 1)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     runs = []
     for spare in (0, 2):
@@ -139,7 +139,7 @@ def test_a_saved_run_gives_the_logits_that_it_was_trained_to(toy, grcd, tmp_path
 @pytest.mark.slow
 def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_last, monkeypatch, name, stop):
     settings = grcd if name == "grcd" else {"size": 32, "episodes": 6, "val_every": 2}
-    whole, calls, real = train(name, toy, out=tmp_path / "whole", **settings), [], Engine.backward
+    whole, calls, real = train(name, toy, out=tmp_path / "whole", **settings), [], Accelerator.backward
 
     def breaking(*arguments):
         calls.append(0)
@@ -147,14 +147,15 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(toy, grcd, tmp_path, keep_la
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(Engine, "backward", breaking)
+    monkeypatch.setattr(Accelerator, "backward", breaking)
     with pytest.raises(KeyboardInterrupt):
         train(name, toy, out=tmp_path / "broken", **settings)
-    with pytest.raises(FslkitError, match="has not finished"):
-        load_run(tmp_path / "broken")
+    assert "training unfinished" in repr(evaluate(load_run(tmp_path / "broken"), toy.test))
     resumed = train(name, toy, out=tmp_path / "broken", **settings)
     assert len(calls) <= 6 + 2
     assert_close(resumed.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
+    ours, theirs = (pd.read_csv(run.folder / "metrics.csv")[["episode", "loss"]] for run in (resumed, whole))
+    assert ours.equals(theirs)
 
 
 def test_a_finished_run_is_reused_and_another_is_never_overwritten(toy, tmp_path, monkeypatch):
@@ -171,7 +172,7 @@ def test_a_finished_run_is_reused_and_another_is_never_overwritten(toy, tmp_path
 @pytest.mark.parametrize("val_every", [9, 1], ids=["in the loss", "in validation"])
 def test_a_run_that_diverges_ends_with_good_weights_and_says_so(toy, tmp_path, capsys, val_every):
     for _ in range(2):  # a repeat does not pass it off as finished
-        with pytest.raises(FslkitError, match="(not finite|diverged).*Lower `lr`"):
+        with pytest.raises(FslkitError, match="diverged.*Lower `lr`"):
             train("protonet", toy, size=32, lr=1e30, episodes=9, val_every=val_every, out=tmp_path)
     run = load_run(tmp_path)
     assert run.outcome["status"] == "diverged" and same(run.model, build("protonet", size=32))

@@ -7,8 +7,8 @@ import numpy as np
 from rasterio.windows import Window
 from scipy import ndimage
 
-from fslkit.data.raster_files import RasterFile
-from fslkit.data.rasters import UNSEEN, Raster, edge, full_scale
+from fslkit.data.reading.raster_files import RasterFile
+from fslkit.data.reading.rasters import UNSEEN, Raster, edge, full_scale
 
 LEAST = 0.02  # of the scene's edge. Less is a shadow or a roof.
 # Lossy compression speckles a border by about this many levels, for this many pixels from the ground.

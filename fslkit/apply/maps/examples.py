@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import shapely
 
 from fslkit.apply.maps.layers import SUFFIXES, check_text, read_features
-from fslkit.apply.spreadsheet import loose, read_sheet
+from fslkit.apply.spreadsheet import folded, read_sheet
 from fslkit.errors import FslkitError, check_name
 
 MOST = 20_000  # examples
@@ -29,7 +29,7 @@ class Example(NamedTuple):
     shape: shapely.Geometry | None
 
 
-class Examples(NamedTuple):
+class Annotations(NamedTuple):
     name: str
     items: list[Example]
     crs: str  # "" if the file does not say, or PIXELS
@@ -37,7 +37,7 @@ class Examples(NamedTuple):
 
 def read_examples(
     source: str | Path | Iterable[Sequence[Any]], label: str, layer: str, encoding: str = ""
-) -> Examples:
+) -> Annotations:
     """From a file, or from (x, y, label) triples. `label` and `layer` choose a column and a layer by name."""
     if not isinstance(source, str | Path):
         return _from_triples(source)
@@ -55,7 +55,7 @@ def read_examples(
     return _from_layer(path, label, layer, encoding)
 
 
-def _from_triples(triples: Iterable[Sequence[Any]]) -> Examples:
+def _from_triples(triples: Iterable[Sequence[Any]]) -> Annotations:
     try:
         items = [
             Example(f"Example {number}", _text(label), shapely.Point(float(x), float(y)))
@@ -63,10 +63,10 @@ def _from_triples(triples: Iterable[Sequence[Any]]) -> Examples:
         ]
     except (TypeError, ValueError) as error:
         raise FslkitError("examples must be a file's path, or a list of (x, y, label).") from error
-    return Examples("The list", items, "")
+    return Annotations("The list", items, "")
 
 
-def _from_table(path: Path, label: str) -> Examples:
+def _from_table(path: Path, label: str) -> Annotations:
     coordinates = {"x": list(ACROSS), "y": list(DOWN)}
     headings = read_sheet(path, coordinates).headings
     if ACROSS[headings["x"]] != DOWN[headings["y"]]:
@@ -82,10 +82,10 @@ def _from_table(path: Path, label: str) -> Examples:
     sheet = sheets[0]
     places = zip(sheet.rows, sheet.numbers("x"), sheet.numbers("y"))
     items = [Example(row.place, _text(row.cells["label"]), shapely.Point(x, y)) for row, x, y in places]
-    return Examples(str(path), items, ACROSS[headings["x"]])
+    return Annotations(str(path), items, ACROSS[headings["x"]])
 
 
-def _from_layer(path: Path, label: str, layer: str, encoding: str) -> Examples:
+def _from_layer(path: Path, label: str, layer: str, encoding: str) -> Annotations:
     features, crs = read_features(path, layer, encoding, MOST + 1)
     if not features:
         raise FslkitError(f"{path} is empty. In QGIS, choose Layer > Save Layer Edits after adding points.")
@@ -95,7 +95,7 @@ def _from_layer(path: Path, label: str, layer: str, encoding: str) -> Examples:
         check_text(path, names, encoding)
     labels = columns[_label_column(path, columns, label)]
     check_text(path, labels, encoding)  # what the other columns hold does not matter
-    return Examples(
+    return Annotations(
         str(path), [Example(one.place, text, one.shape) for one, text in zip(features, labels)], crs
     )
 
@@ -107,11 +107,11 @@ def _label_column(path: Path, columns: dict[str, list[str]], given: str) -> str:
             f"{path} has no columns. Add one named class, or bring a Shapefile's .dbf file too."
         )
     if given:
-        given = {loose(name): name for name in columns}.get(loose(given), given)
+        given = {folded(name): name for name in columns}.get(folded(given), given)
         check_name("label column", given, columns)
         return given
-    filled = [name for name, values in columns.items() if any(values) and loose(name) not in COUNTERS]
-    named = [name for name in filled if loose(name) in LABELS]
+    filled = [name for name, values in columns.items() if any(values) and folded(name) not in COUNTERS]
+    named = [name for name in filled if folded(name) in LABELS]
     if len(named) == 1:
         return named[0]
     if len(filled) == 1 and len(set(columns[filled[0]])) < len(columns[filled[0]]):

@@ -13,8 +13,8 @@ from fslkit.apply.maps.examples import read_examples
 from fslkit.apply.maps.outputs import Area, Files, check_files
 from fslkit.apply.maps.samples import shortened, take_samples
 from fslkit.apply.maps.scene import open_scene
-from fslkit.data.images import Reader
 from fslkit.data.notes import say
+from fslkit.data.reading.images import Reader
 from fslkit.errors import FslkitError, check_type
 from fslkit.settings import convert, override
 

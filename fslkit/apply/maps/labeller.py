@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fslkit.apply.maps.samples import Samples
 
-C = 10.0  # scikit-learn's inverse penalty. This and the next were chosen by scripts/maps.py.
+C = 10.0  # scikit-learn's inverse penalty. This and the next were chosen by scripts/benchmarks/maps.py.
 BAND_WEIGHT = 0.5
 FOLDS = 5
 LEAST_EACH, LEAST_IN_ALL = 3, 10  # examples, for a held-out estimate
@@ -110,7 +110,7 @@ def hold_out(tokens: np.ndarray, samples: Samples) -> HeldOut | None:
     labels, groups, bands, members = samples.labels, samples.groups, samples.bands, samples.members
     if min(map(len, members)) < LEAST_EACH or sum(map(len, members)) < LEAST_IN_ALL:
         return None
-    folds, right = deal(members)[groups], np.zeros(len(labels))
+    folds, right = spread_over_folds(members)[groups], np.zeros(len(labels))
     for fold in range(FOLDS):
         rest, held = folds != fold, folds == fold
         labeller = fit(tokens[rest], bands[rest], labels[rest], groups[rest])
@@ -121,7 +121,7 @@ def hold_out(tokens: np.ndarray, samples: Samples) -> HeldOut | None:
     return HeldOut(float(recall.mean()), dict(zip(samples.classes, recall.tolist())), sum(map(len, members)))
 
 
-def deal(members: list[np.ndarray]) -> np.ndarray:
+def spread_over_folds(members: list[np.ndarray]) -> np.ndarray:
     """Each class's examples -> every example's fold. They are dealt like cards, so each class is spread."""
     order = np.concatenate(members)
     folds = np.zeros(order.max() + 1, int)

@@ -1,6 +1,5 @@
 """The work itself: learn from the examples' tokens, and then label the scene block by block."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,15 @@ import torch
 from fslkit import __version__
 from fslkit.apply.maps.labeller import LEAST_EACH, LEAST_IN_ALL, BandModels, HeldOut, fit, hold_out
 from fslkit.apply.maps.outputs import Area, Block, Files, write_map
-from fslkit.apply.maps.progress import Shelf, progress_folder
+from fslkit.apply.maps.progress import KeptWindows, progress_folder
 from fslkit.apply.maps.samples import Samples
 from fslkit.apply.maps.scene import Scene
 from fslkit.apply.maps.windows import Corner, Values, Windows
-from fslkit.bars import tqdm
 from fslkit.data.notes import say
-from fslkit.devices import inference
-from fslkit.features import weights_digest
+from fslkit.devices import inference, seeded
 from fslkit.models.registry import build_backbone
-from fslkit.storage import digest
+from fslkit.progress_bars import tqdm
+from fslkit.storage.digests import checksum, digest, weights_digest
 
 BAR = {"desc": "mapping", "unit": "window", "leave": False, "mininterval": 1, "smoothing": 0.02}
 
@@ -28,8 +26,7 @@ BAR = {"desc": "mapping", "unit": "window", "leave": False, "mininterval": 1, "s
 def make_map(
     scene: Scene, samples: Samples, files: Files, settings: Mapping[str, Any], detail: float, force: bool
 ) -> tuple[HeldOut | None, list[Area]]:
-    with torch.random.fork_rng(devices=[]):  # so that a backbone with no weights is the same each time
-        torch.default_generator.manual_seed(0)
+    with seeded(0):  # so that a backbone with no weights is the same each time
         backbone = build_backbone(stages=[-1], **settings)
     with inference(backbone), progress_folder(files.map) as folder:
         return _run(Windows(scene, backbone, detail), samples, files, folder, force)
@@ -39,7 +36,7 @@ def _run(
     windows: Windows, samples: Samples, files: Files, folder: Path, force: bool
 ) -> tuple[HeldOut | None, list[Area]]:
     """Each window goes through the backbone once. Its logits are kept, and its tokens if it has examples."""
-    kept_tokens, kept_logits = (Shelf(folder / name) for name in _names(windows, samples))
+    kept_tokens, kept_logits = (KeptWindows(folder / name) for name in _names(windows, samples))
     if done := len(kept_tokens.corners() | kept_logits.corners()):
         say(f"Going on where it stopped: {done:,} of {len(windows):,} windows are done.")
     with tqdm(total=len(windows), initial=done, **BAR) as bar:
@@ -76,7 +73,7 @@ def label_blocks(windows: Windows, token_logits: Values, of_bands: BandModels) -
 def _names(windows: Windows, samples: Samples) -> tuple[str, str]:
     """A name for all that the tokens depend on, and one for all that their logits do."""
     scene, backbone, stat = windows.scene, windows.backbone, windows.scene.path.stat()
-    pixels = [stat.st_size, stat.st_mtime_ns, hashlib.sha256(scene.overview.tobytes()).hexdigest()]
+    pixels = [stat.st_size, stat.st_mtime_ns, checksum(scene.overview.tobytes())]
     reading = [scene.source.shown, scene.limits, windows.patch, windows.tops, windows.lefts]
     gaps = repr((scene.source.nodata, scene.fills, scene.border and scene.border.value))
     view = digest(

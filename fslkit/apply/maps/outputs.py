@@ -18,7 +18,7 @@ from rasterio.windows import Window
 from fslkit.apply.maps.scene import BLOCK, Scene
 from fslkit.apply.spreadsheet import ENCODING, as_text
 from fslkit.errors import FslkitError
-from fslkit.outputs import check_apart, check_outputs, writing_all
+from fslkit.storage.outputs import check_apart, check_outputs, writing_all
 
 MAKER = "fslkit map"
 COLUMNS = ["value", "class", "pixels", "percent", "hectares"]

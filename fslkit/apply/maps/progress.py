@@ -1,8 +1,9 @@
 """What a job has computed so far, kept beside its map so that a killed job goes on where it stopped."""
 
+import io
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,37 +11,32 @@ from filelock import FileLock, Timeout
 
 from fslkit.apply.maps.windows import Corner, Values
 from fslkit.errors import FslkitError
-from fslkit.storage import atomic
+from fslkit.storage.cache import Cache
 
 
-class Shelf:
-    """An array for each window, in a file of its own."""
+class KeptWindows:
+    """An array for each window."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.cache = Cache(folder)
 
     def corners(self) -> set[Corner]:
-        return {(int(file.parent.name), int(file.stem)) for file in self.folder.glob("[0-9]*/[0-9]*.npy")}
+        return {(int(file.parent.name), int(file.name)) for file in self.cache.folder.glob("[0-9]*/[0-9]*")}
 
     def find(self, corner: Corner) -> np.ndarray | None:
-        with suppress(FileNotFoundError, ValueError, EOFError):  # a power cut may leave a short file
-            return np.load(self._file(corner))
-        return None
+        stored = self.cache.get(f"{corner[0]}/{corner[1]}")
+        return np.load(io.BytesIO(stored)) if stored else None
 
     def keeping(self, compute: Values) -> Values:
         """`compute`, but only once for each window."""
 
         def values(corner: Corner) -> np.ndarray:
             if (array := self.find(corner)) is None:
-                array = compute(corner)
-                with atomic(self._file(corner)) as temporary:
-                    np.save(temporary, array)
+                np.save(stream := io.BytesIO(), array := compute(corner))
+                self.cache.write(f"{corner[0]}/{corner[1]}", [stream.getvalue()])
             return array
 
         return values
-
-    def _file(self, corner: Corner) -> Path:
-        return self.folder / str(corner[0]) / f"{corner[1]}.npy"
 
 
 @contextmanager

@@ -14,10 +14,10 @@ from rasterio.warp import transform
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fslkit.apply.maps.examples import DEGREES, MOST, PIXELS, SCENE, Example, Examples
+from fslkit.apply.maps.examples import DEGREES, MOST, PIXELS, SCENE, Annotations, Example
 from fslkit.apply.maps.overlaps import Overlap, find_overlaps, footprint, lost_areas
 from fslkit.apply.maps.scene import NONE, Scene
-from fslkit.apply.spreadsheet import loose
+from fslkit.apply.spreadsheet import folded
 from fslkit.errors import FslkitError
 
 EACH = 100  # the most pixels that are taken from one polygon or line
@@ -41,7 +41,7 @@ class Samples:
         return [np.unique(self.groups[self.labels == label]) for label in range(len(self.classes))]
 
 
-def take_samples(scene: Scene, examples: Examples, crs: str) -> Samples:
+def take_samples(scene: Scene, examples: Annotations, crs: str) -> Samples:
     """`crs` is the examples' coordinate system, where their file does not say, or is wrong."""
     items, left_out = _usable(examples)
     classes = _classes(examples.name, [item.label for item in items])
@@ -110,7 +110,7 @@ def _about(overlap: Overlap, items: list[Example]) -> str:
     return f"{_describe(inner)} overlaps {_describe(outer)}. What they share teaches neither."
 
 
-def _usable(examples: Examples) -> tuple[list[Example], list[str]]:
+def _usable(examples: Annotations) -> tuple[list[Example], list[str]]:
     """An example for each part of each shape, and a sentence for each that lacks a label or a shape."""
     items, left_out = [], []
     for item in examples.items:
@@ -133,8 +133,8 @@ def _classes(name: str, labels: list[str]) -> list[str]:
     if not 2 <= len(classes) <= MOST_CLASSES:
         found = f"only the class {classes[0]}" if len(classes) == 1 else f"{len(classes)} classes"
         raise FslkitError(f"{name} has {found}, and a map takes 2 to {MOST_CLASSES}. Is --label right?")
-    spellings = Counter(map(loose, classes))
-    if alike := [repr(label) for label in classes if spellings[loose(label)] > 1]:
+    spellings = Counter(map(folded, classes))
+    if alike := [repr(label) for label in classes if spellings[folded(label)] > 1]:
         raise FslkitError(f"{name} has the labels {' and '.join(alike)}. Spell each class in one way.")
     are_numbers = all(label.removeprefix("-").isdecimal() for label in classes)
     return sorted(classes, key=int) if are_numbers else classes

@@ -15,12 +15,12 @@ from rasterio.io import DatasetReader, MemoryFile
 from rasterio.windows import Window
 
 from fslkit.apply.maps.borders import Border, find_border
-from fslkit.data.colours import to_rgb
-from fslkit.data.headers import Header, read_header
-from fslkit.data.images import BROKEN, Reader, gdal_driver, is_picture
 from fslkit.data.notes import say
-from fslkit.data.raster_files import RasterFile
-from fslkit.data.rasters import Raster, find_gaps
+from fslkit.data.reading.colours import to_rgb
+from fslkit.data.reading.headers import Header, read_header
+from fslkit.data.reading.images import BROKEN, Reader, gdal_driver, is_picture
+from fslkit.data.reading.raster_files import RasterFile
+from fslkit.data.reading.rasters import Raster, find_gaps
 from fslkit.errors import FslkitError
 
 GDAL = {

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fslkit.apply.archives import unpacked
 from fslkit.course.marking.rubric import Rubric, defined_names
 from fslkit.course.notebook import read_notebook
 from fslkit.errors import FslkitError
+from fslkit.storage.archives import unpacked
 
 # In a flat download, a file's name starts with its owner, up to a number or a date: `ann_11_901_A2.ipynb`.
 OWNER = re.compile(r"(.+?_\d[\d-]*)_")

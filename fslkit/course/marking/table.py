@@ -14,7 +14,7 @@ from fslkit.course.marking.replay import replay
 from fslkit.course.marking.rubric import Rubric, read_rubric
 from fslkit.course.marking.submissions import Student, read_students
 from fslkit.errors import FslkitError
-from fslkit.outputs import check_apart, check_outputs, writing
+from fslkit.storage.outputs import check_apart, check_outputs, writing
 
 
 def grade(submissions: Path, table: Path, force: bool = False) -> pd.DataFrame:

@@ -46,10 +46,10 @@ class GRCDNet(FewShotModel):
         gate: bool = True,
         inductive: bool = False,
         literal: bool = False,
-        token_norm: bool = False,  # the catalogue's `grcd` has other values for these four
-        start: str = "random",
-        patch_norm: str = "layer",
-        gate_ratio: float = 0.25,  # the width of a gate's MLP, as a share of D
+        token_norm: bool = True,  # docs/readings.md explains these four
+        start: str = "live",
+        patch_norm: str = "picture",
+        gate_ratio: float = 1.0,  # the width of a gate's MLP, as a share of D
     ) -> None:
         super().__init__(backbone)
         check_name("variant", variant, VARIANTS)

@@ -18,7 +18,7 @@ class GRCDPlus(ProtoNet):
     branches. There are no transformer blocks and no IGR, so it is quick, and not transductive.
     """
 
-    def __init__(self, backbone: Backbone, gate: bool = True, dropout: float = 0.3) -> None:
+    def __init__(self, backbone: Backbone, gate: bool = True, dropout: float = 0.6) -> None:
         super().__init__(backbone, "cosine")
         if not 0 <= dropout < 1:
             raise FslkitError(f"dropout must be at least 0 and below 1, not {dropout}.")

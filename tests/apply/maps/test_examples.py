@@ -16,7 +16,7 @@ from fslkit.apply.maps.examples import MOST, read_examples
 from fslkit.apply.maps.overlaps import find_overlaps, lost_areas
 from fslkit.apply.maps.samples import take_samples
 from fslkit.apply.maps.scene import open_scene
-from fslkit.data.images import Reader
+from fslkit.data.reading.images import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
 

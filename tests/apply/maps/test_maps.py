@@ -16,7 +16,7 @@ from rasterio.control import GroundControlPoint
 
 from fslkit import FslkitError, map_scene
 from fslkit.apply.maps import scene as scene_module
-from fslkit.data.images import Reader
+from fslkit.data.reading.images import Reader
 from fslkit.storage import shipped
 from fslkit.viz.maps import class_colours
 
@@ -165,7 +165,7 @@ def test_a_stopped_job_goes_on_where_it_stopped(site, backbone, capsys):
     whole, windows = run("whole.tif"), backbone.seen
     stop()
     assert not site.out.exists() and windows == 24
-    max(site.folder.glob(".map.tif*/*/0/30.npy")).write_bytes(b"\x93NUM")  # as after a power cut
+    max(site.folder.glob(".map.tif*/*/0/30")).write_bytes(b"\x93NUM")  # as after a power cut
     np.testing.assert_array_equal(run("map.tif"), whole)
     printed = capsys.readouterr().out
     assert backbone.seen == 24 - 15 + 1 and "15 of 24 windows are done" in printed

@@ -11,7 +11,7 @@ from fslkit.apply.maps import scene as scene_module
 from fslkit.apply.maps.examples import read_examples
 from fslkit.apply.maps.samples import take_samples
 from fslkit.apply.maps.scene import open_scene
-from fslkit.data.images import Reader
+from fslkit.data.reading.images import Reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 ROWS, COLUMNS = np.indices((101, 149))

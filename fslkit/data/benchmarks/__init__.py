@@ -1,0 +1,1 @@
+"""The public datasets: their cards, their downloads and their layouts."""

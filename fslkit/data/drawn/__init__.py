@@ -1,0 +1,1 @@
+"""The two datasets that are drawn from a seed, with no download."""
