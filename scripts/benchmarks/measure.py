@@ -1,4 +1,4 @@
-"""The time and peak memory of a command, on Linux. The other scripts use it."""
+"""The time and peak memory of a process, on Linux. The other scripts use it."""
 
 import os
 import subprocess
@@ -6,12 +6,17 @@ import sys
 import time
 
 
-def measure(*arguments: object, **variables: str) -> dict[str, int]:
-    """Run `fslkit ARGUMENTS` in a new process, with these environment variables."""
+def measure(*arguments: object, **variables: str) -> dict[str, float]:
+    """Run `python ARGUMENTS` in a new process, with these environment variables."""
     if sys.platform != "linux":  # Windows has no wait4, and macOS counts the memory in other units
         sys.exit("The scripts that measure time and memory need Linux.")
-    command, started = [sys.executable, "-m", "fslkit", *map(str, arguments)], time.monotonic()
-    _, status, usage = os.wait4(subprocess.Popen(command, env=os.environ | variables).pid, 0)
+    command, started = [sys.executable, *map(str, arguments)], time.monotonic()
+    process = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"Failed: {' '.join(command)}")
-    return {"seconds": round(time.monotonic() - started), "peak MB": usage.ru_maxrss // 1024}
+    return {
+        "seconds": round(time.monotonic() - started),
+        "CPU seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak MB": usage.ru_maxrss // 1024,
+    }

@@ -20,17 +20,19 @@ def settings(**values: object) -> list[str]:
     return [word for name, value in values.items() for word in ("--set", f"{name}={value}")]
 
 
-def episode(folder: Path) -> dict[str, dict[str, int]]:
+def episode(folder: Path) -> dict[str, dict[str, float]]:
     """Two fine-tuning steps of GRCD-Net on 5-way 5-shot episodes with 15 queries: 100 images of 224 px."""
     steps = settings(shot=5, query=15, warmup=0, episodes=2, val_per_class=1, val_query=1)
     train = ["train", "grcd", "--dataset", "airfields", "--profile", "paper", *steps]
     return {
-        f"chunk={chunk}": measure(*train, *settings(chunk=chunk), "--out", folder / str(chunk))
+        f"chunk={chunk}": measure(
+            "-m", "fslkit", *train, *settings(chunk=chunk), "--out", folder / str(chunk)
+        )
         for chunk in (25, 10)
     }
 
 
-def tiered(folder: Path) -> dict[str, dict[str, int]]:
+def tiered(folder: Path) -> dict[str, dict[str, float]]:
     """As many files as tiered-ImageNet, in its classes. They are tiny, so reading real ones takes longer."""
     card = load_card("tiered-imagenet")
     classes = [folder / card.name / name for split in card.splits.values() for name in split]
@@ -44,27 +46,14 @@ def tiered(folder: Path) -> dict[str, dict[str, int]]:
     train = ["train", "protonet", "--dataset", card.name, "--profile", "paper", "--out", folder / "run"]
     train += settings(size=32, way=5, shot=1, query=1, episodes=200, val_per_class=1)
     return {
-        "index": measure("data", card.name, **places),
-        "index again": measure("data", card.name, **places),
-        "train for 200 episodes": measure(*train, **places),
-    }
-
-
-def classify(folder: Path) -> dict[str, dict[str, int]]:
-    """A nested folder of 640 × 480 queries. DINOv2 reads them at 56 px, to save time."""
-    for name, count in {"support/red": 1, "support/blue": 1, **{f"all/{n}": 1000 for n in range(10)}}.items():
-        (folder / name).mkdir(parents=True)
-        for index in range(count):
-            Image.new("RGB", (640, 480), (index % 256, len(name), 0)).save(folder / name / f"{index}.jpg")
-    command = ["classify", *settings(size=56), "--csv", folder / "labels.csv", folder / "support"]
-    return {
-        "1,000 queries": measure(*command, folder / "all" / "0"),
-        "10,000 queries": measure(*command, folder / "all"),
+        "index": measure("-m", "fslkit", "data", card.name, **places),
+        "index again": measure("-m", "fslkit", "data", card.name, **places),
+        "train for 200 episodes": measure("-m", "fslkit", *train, **places),
     }
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (episode, tiered, classify)}
+    jobs = {job.__name__: job for job in (episode, tiered)}
     file = shipped("figures") / "records" / "memory.json"
     for name in sys.argv[1:] or jobs:
         with tempfile.TemporaryDirectory() as scratch:

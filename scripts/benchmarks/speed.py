@@ -2,7 +2,8 @@
 
 `python scripts/benchmarks/speed.py [NAME...]`. Each ratio has both sides measured in one run.
 
-It needs UC Merced and CUB, an otherwise idle machine, and for `easyfsl`, the package's `benchmark` extra.
+It counts CPU time on one thread, but for `feeding`, which needs an idle machine.
+It needs UC Merced and CUB, and for `easyfsl`, the package's `benchmark` extra.
 """
 
 import json
@@ -16,7 +17,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -24,10 +24,8 @@ from unittest.mock import patch
 import numpy as np
 import timm
 import torch
-from maps import write_scene
 
-from fslkit import build, encode, evaluate, load_dataset, map_scene, sample_episodes
-from fslkit.apply.maps.windows import starts
+from fslkit import build, encode, evaluate, load_dataset
 from fslkit.data.imageset import ImageSet
 from fslkit.data.transforms import Pictures
 from fslkit.devices import environment, keeping_freed_memory
@@ -53,39 +51,21 @@ def empty_cache() -> Iterator[None]:
         yield
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+def seconds(
+    work: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = time.process_time
+) -> float:
     """The median time, each from an empty cache."""
     times = []
     for _ in range(repeats):
         with empty_cache():
-            start = time.perf_counter()
+            start = clock()
             work()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
     return median(times)
 
 
 def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in kilobytes
-
-
-def bifrn(images: ImageSet) -> dict[str, float]:
-    """5-way 5-shot with 15 queries: encoding once, against encoding each episode afresh."""
-    model, record = build("bifrn"), {}
-    for episodes in (1000, 10_000):
-        ours = seconds(lambda n=episodes: evaluate(model, images, 5, 5, 15, n)) / episodes
-        record[f"peak MB after {episodes} episodes"] = peak_megabytes()
-    load, group = Pictures(images, model.backbone), sample_episodes(images, 5, 5, 15, episodes=20)
-    held = load(range(len(images)))
-
-    def loop(get: Callable[[torch.Tensor], torch.Tensor]) -> float:
-        return seconds(lambda: [model(get(e.support), e.support_labels, get(e.query)) for e in group]) / len(
-            group
-        )
-
-    files, memory = loop(load), loop(held.__getitem__)
-    times = {"ours": ours, "loop from files": files, "loop from memory": memory}
-    record |= {f"{name}, ms an episode": 1000 * value for name, value in times.items()}
-    return record | {"loop from files / ours": files / ours, "loop from memory / ours": memory / ours}
 
 
 def easyfsl(images: ImageSet) -> dict[str, float]:
@@ -133,38 +113,6 @@ def files(images: ImageSet) -> dict[str, float]:
     return rates | {"our rate / timm's": theirs / ours}
 
 
-def grcd(images: ImageSet) -> dict[str, float]:
-    """Encoding the test images once, and then scoring 600 5-shot episodes on them."""
-    model = build("grcd")
-    with empty_cache():
-        start = time.perf_counter()
-        encode(model, images)
-        middle = time.perf_counter()
-        evaluate(model, images, shot=5, episodes=600)
-        end = time.perf_counter()
-    return {
-        "encoding, seconds": middle - start,
-        "600 episodes with encoding / encoding": (end - start) / (middle - start),
-    }
-
-
-def scaling(images: ImageSet) -> dict[str, float]:
-    """Conv-4 ProtoNet with ten times the images, and with ten times the episodes."""
-    model = build("protonet")
-    features = encode(model, images, cache=False)
-
-    def tenfold(work: Callable[[int], object], n: int) -> float:
-        """The median of nine ratios. The sizes take turns, since a machine's speed drifts."""
-        return median(seconds(partial(work, 10 * n)) / seconds(partial(work, n)) for _ in range(9))
-
-    return {
-        "600 / 60 images": tenfold(lambda n: encode(model, images.first(n)), 10),
-        "20,000 / 2,000 episodes": tenfold(
-            lambda n: evaluate(model, images, episodes=n, features=features), 2000
-        ),
-    }
-
-
 def training(images: ImageSet) -> dict[str, float]:
     """Pictures a second through Algorithm 3 on one core, in CPU time, loading and augmentation included.
 
@@ -172,8 +120,6 @@ def training(images: ImageSet) -> dict[str, float]:
     train if all its multiply-adds ran as fast as one large matrix product.
     """
     data, accelerator, record = load_dataset("cub-bifrn-cropped", "paper"), new_accelerator(), {}
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     for name in ("protonet", "frn", "bifrn", "rrnet"):  # the peak only rises, so the smallest goes first
         plan = make_plan(name, data, 0, {"episodes": 6})
         with torch.enable_grad(), keeping_freed_memory():
@@ -185,7 +131,6 @@ def training(images: ImageSet) -> dict[str, float]:
     matrix = torch.rand(2048, 2048)
     fastest = min(timeit.repeat(lambda: matrix @ matrix, timer=time.process_time, repeat=5, number=1))
     record["limit"] = 2048**3 / fastest / BIFRN_WORK
-    torch.set_num_threads(threads)
     return record | {
         "bifrn / limit": record["bifrn"] / record["limit"],
         "rrnet / bifrn": record["rrnet"] / record["bifrn"],
@@ -197,47 +142,23 @@ def feeding(images: ImageSet) -> dict[str, float]:
     episodes = EpisodeFeed(images, Pictures(images, build("grcd").backbone, "crop"), 5, 1, 15, seed=0)
 
     def rate(workers: int) -> float:
-        return 80 * 60 / seconds(lambda: all(episodes.episodes(range(60), workers, "fork")))
+        return (
+            80
+            * 60
+            / seconds(lambda: all(episodes.episodes(range(60), workers, "fork")), clock=time.perf_counter)
+        )
 
     return {f"{workers} workers": rate(workers) for workers in (0, 1, 2)}
 
 
-def maps(images: ImageSet) -> dict[str, float]:
-    """All of `map_scene`, against timm's forward pass on as many windows in memory. In CPU time.
-
-    The small scene goes first, so it also pays for what is imported on first use.
-    """
-    bare = timm.create_model(TIMM_NAMES["dinov2"], True, num_classes=0, img_size=224).eval()
-    batch, record = torch.rand(BATCH, 3, 224, 224), {}
-
-    def cpu_seconds(work: Callable[[], object]) -> float:
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    for side in (1120, 3360):
-        windows = len(starts(side // 14, 16)) ** 2
-        with tempfile.TemporaryDirectory() as folder:
-            job = partial(
-                map_scene, *write_scene(Path(folder), side), Path(folder, "map.tif"), bands=(1, 2, 3)
-            )
-            before = [cpu_seconds(partial(bare, batch)) for _ in range(3)]  # a machine's speed drifts
-            ours = cpu_seconds(job)
-            after = [cpu_seconds(partial(bare, batch)) for _ in range(3)]
-        theirs = windows * median(before + after) / BATCH
-        record |= {f"{side} px, windows": windows, f"{side} px, seconds": ours}
-        record[f"{side} px, ours / timm's"] = ours / theirs
-    return record | {"9 times the area / once": record["3360 px, seconds"] / record["1120 px, seconds"]}
-
-
 def main() -> None:
-    # The first one also reports the peak memory, which the others would raise.
     benchmarks = {
-        one.__name__: one for one in (bifrn, easyfsl, files, grcd, scaling, training, feeding, maps)
-    }
+        one.__name__: one for one in (training, easyfsl, files, feeding)
+    }  # the first notes the peak
     file, images = shipped("figures") / "records" / "speed.json", load_dataset("ucmerced", "paper").test
     record: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {}
     torch.set_grad_enabled(False)
+    torch.set_num_threads(1)
     for name in sys.argv[1:] or benchmarks:
         figures = {key: round(value, 2) for key, value in benchmarks[name](images).items()}
         print(name, json.dumps(figures, indent=1), flush=True)

@@ -32,7 +32,7 @@ if __name__ == "__main__":
     for label, chosen in ({"together": []} if way == "together" else each).items():
         with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as empty:
             folders = {"FSLKIT_CACHE": cache} | ({"FSLKIT_DATA": empty} if data == "drawn" else {})
-            figures = measure("run", *chosen, "--out", f"out/{data}", **folders)
+            figures = measure("-m", "fslkit", "run", *chosen, "--out", f"out/{data}", **folders)
         record = json.loads(RECORD.read_bytes()) if RECORD.exists() else {}
         record[data] = dict(sorted((record.get(data, {}) | {label: figures}).items()))
         write_json(RECORD, record | {"environment": environment()})

@@ -9,20 +9,13 @@ next-labels       ten rounds of labelling the suggested photos, against random o
 many-examples     the classifier against logistic regression, from 1 to 60 examples a class (test classes)
 one-more-class    what a class of one example costs the others: a real class, and a slip (test classes)
 none-of-these     what the examples' own floor turns away, and what one floor for all does (test classes)
-second-run        the CPU time of the command on 1,000 photos, with an empty cache and a full one (Linux)
 """
 
 import json
-import os
-import resource
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +38,7 @@ from fslkit.apply.whitening import RIDGE
 from fslkit.calibration import Calibration
 from fslkit.models.base import FewShotModel
 from fslkit.results import interval
-from fslkit.storage import cache_dir, shipped, write_json
+from fslkit.storage import shipped, write_json
 
 DATASETS = ("ucmerced", "flowers", "cars")
 PER_CLASS = {("flowers", "val"): 25, ("flowers", "test"): 25, ("cars", "test"): 25}  # and else all
@@ -352,44 +345,10 @@ def next_labels() -> dict[str, Any]:
     return {"repeats": 30, "labels a round": SUGGESTED, "rows": rows}
 
 
-def second_run() -> dict[str, Any]:
-    """Three classes of five examples. The start-up is a run on one photo, with all of it in the cache."""
-    images = load_dataset("cars", "paper").train
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        examples = {row: f"examples/{n}" for n in range(3) for row in np.flatnonzero(images.labels == n)[:5]}
-        photos = [row for row in range(len(images)) if row not in examples][:1002]
-        for row, folder in (examples | dict(zip(photos, ["one", "added", *["photos"] * 1000]))).items():
-            (root / folder).mkdir(parents=True, exist_ok=True)
-            shutil.copy(images.paths[row], root / folder)
-        (root / "cache").mkdir()
-        (root / "cache" / "weights").symlink_to(cache_dir() / "weights")
-
-        def seconds(*words: str) -> float:
-            command = [sys.executable, "-m", "fslkit", "classify", "examples", *words, "--csv", "labels.csv"]
-            variables = os.environ | {"FSLKIT_CACHE": str(root / "cache")}
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            subprocess.run(command, cwd=root, env=variables, check=True, capture_output=True)
-            return round(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, 1)
-
-        seconds("one")
-        runs = {"start-up": seconds("one"), "first": seconds("photos"), "second": seconds("photos")}
-        runs["with a photo added"] = seconds("photos", "added")
-        for name in ("with the first review page", "with the second"):
-            runs[name] = seconds("photos", "--review", "review.html")
-        megabytes = round((root / "review.html").stat().st_size / 1e6, 1)
-    return {
-        "photos": "1,000 of Cars",
-        "threads": torch.get_num_threads(),
-        "CPU seconds": runs,
-        "page MB": megabytes,
-    }
-
-
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
     jobs = [whitening_choice, floor_choice, unequal_choice, next_labels]
-    jobs += [many_examples, one_more_class, none_of_these, second_run]
+    jobs += [many_examples, one_more_class, none_of_these]
     known = {job.__name__.replace("_", "-"): job for job in jobs}
     if len(sys.argv) < 2 or not set(sys.argv[1:]) <= set(known):
         sys.exit(__doc__)

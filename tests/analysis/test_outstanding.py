@@ -8,13 +8,26 @@ from fslkit.data.benchmarks.copies import ORIGINAL
 from fslkit.results import Result
 
 
-def test_every_cell_is_open_once_and_the_papers_own_claims_come_first():
+def test_every_cell_is_open_once_and_those_that_need_a_gpu_come_first():
     cells = outstanding([])
     assert (
         2 * len(set(cells)) == 2 * len(cells) == len(ledger.cells("GRCD-Net")) + len(ledger.cells("RR-Net"))
     )
-    assert [cell.name for cell in cells[:3]] == ["grcd-swin-flowers", "bifrn-conv4-dogs", "rrnet-conv4-dogs"]
-    assert cells.index(Cell("protonet", "conv4", "cars")) < cells.index(Cell("rrnet", "resnet12", "dogs"))
+    for_gpu = [
+        c
+        for c in cells
+        if c.backbone == "resnet12" or (c.backbone == "conv4" and c.dataset in ("dogs", "cars"))
+    ]
+    assert cells[: len(for_gpu)] == for_gpu and cells[0].name == "bifrn-conv4-dogs"
+    assert cells.index(Cell("rrnet", "resnet12", "cars")) < cells.index(Cell("protonet", "conv4", "dogs"))
+
+
+def test_the_cells_can_be_limited_and_repeated_with_other_seeds(fslkit):
+    listed = fslkit(
+        "outstanding", "--model", "frn", "--backbone", "conv4", "--dataset", "cars", "--seed", 0, "--seed", 2
+    )
+    assert listed.splitlines() == ["1 of 2: frn with conv4 on cars", "2 of 2: frn with conv4 on cars, seed 2"]
+    assert "Did you mean bifrn" in fslkit("outstanding", "--model", "bifr", fails=True)
 
 
 def test_only_the_published_recipe_closes_a_cell():

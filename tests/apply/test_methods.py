@@ -78,11 +78,11 @@ def test_a_method_that_reads_names_needs_no_examples(tmp_path):
         Classifier(Colours(BACKBONE)).fit(tmp_path)
 
 
-def test_a_stream_moves_the_model_once_and_leaves_the_caller_its_gradients(monkeypatch):
+def test_a_stream_readies_the_model_once_and_leaves_the_caller_its_gradients(monkeypatch):
     fitted, moves = Classifier(Colours(BACKBONE).train()).fit(plain(COLOURS), COLOURS), []
-    monkeypatch.setattr(Colours, "to", lambda self, device: moves.append(device) or self)
+    monkeypatch.setattr(Colours, "eval", lambda self: moves.append(0) or self.train(False))
     assert all(torch.is_grad_enabled() for _ in fitted.stream(plain(COLOURS * 10)))
-    assert len(moves) == 2 and fitted.model_.training
+    assert len(moves) == 1 and fitted.model_.training
 
 
 def noisy(count, random):

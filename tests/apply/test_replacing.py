@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fslkit import Classifier, FslkitError, list_pictures
+from fslkit.apply.classifier.learner import Learner
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,7 @@ def test_the_loop_repeats_and_sorts_a_corrected_photo_anew(fslkit, model, monkey
     assert [copy.parent.name for copy in Path("sorted").glob(f"*/{photo.name}")] == ["new"]
     assert len(list(Path("sorted").glob("*/*"))) == 12
     with monkeypatch.context() as patch:
-        patch.delattr(Classifier, "fit_examples")  # it stops before that
+        patch.delattr(Learner, "fit_examples")  # it stops before that
         assert "mine holds your answers" in fslkit(*start, fails=True)
     for output in (["--csv", "mine"], ["--corrections", "fix.csv", "--save", "fix.csv"]):
         assert "is an input" in fslkit("classify", "mine", "queries", *output, "--force", fails=True)

@@ -1,10 +1,11 @@
-"""Each lesson's main claims agree with its stored outputs. Lessons 12 and 14 to 16 have their own files."""
+"""Each lesson's main claims agree with its outputs. Lessons 12 and 14 to 16 have their own files."""
 
 import re
 
 import pytest
 
 from fslkit.course.notebook import find_notebook, read_notebook
+from fslkit.course.runner import run_notebooks
 
 # The lesson, words of its text, how a printed line begins, and what must hold of the numbers in its rest
 CLAIMS = [
@@ -106,11 +107,52 @@ CLAIMS = [
 ]
 
 
-@pytest.mark.parametrize(("lesson", "said", "line", "holds"), CLAIMS)
-def test_a_claim_is_in_the_stored_run(lesson, said, line, holds):
-    cells = read_notebook(find_notebook(lesson)).cells
+def check(cells, said, line, holds):
     assert said in " ".join(" ".join(cell.source.split()) for cell in cells if cell.cell_type == "markdown")
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
     printed = "\n".join(output.get("text") or output["data"].get("text/plain", "") for output in outputs)
     rest = re.search(rf"(?m)^ *{re.escape(line)}([^(\n]*)", printed)[1]
-    assert holds(*map(float, re.findall(r"[-+]?\d+(?:\.\d+)?", rest)))
+    assert holds(*map(float, re.findall(r"[-+]?\d+(?:\.\d+)?", rest))), f"{said}: {line}{rest}"
+
+
+@pytest.mark.parametrize(("lesson", "said", "line", "holds"), CLAIMS)
+def test_a_claim_is_in_the_stored_run(lesson, said, line, holds):
+    check(read_notebook(find_notebook(lesson)).cells, said, line, holds)
+
+
+# What a new run must bear out, so that a change to a model can fail it. Of the real datasets, the tests can
+# count on UC Merced only. So the other lessons run on the drawn pictures, and are held to their ideas.
+LIVE = {
+    "01": (
+        "ucmerced",
+        [
+            ("about three queries in four", "by hand:", lambda mean, _: 72 < mean < 78),
+            ("costs about eight points", "Euclidean prototypes minus cosine:", lambda gap, _: -10 < gap < -6),
+        ],
+    ),
+    "03": (
+        "airfields",
+        [
+            ("climbs from", "1-shot accuracy on new species:", lambda first, *later: later[-1] > first + 10),
+            ("costs about", "held open minus learned:", lambda gap, width: gap < -width),
+            ("costs about", "shuffled minus learned:", lambda gap, width: gap < -width),
+        ],
+    ),
+    "06": (
+        "airfields",
+        [
+            ("about 10 points at one shot", "1-shot, frn minus protonet:", lambda gap, width: gap > width),
+        ],
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lesson", LIVE)
+def test_a_new_run_bears_the_claims_out(lesson, tmp_path, request):
+    dataset, claims = LIVE[lesson]
+    if dataset == "ucmerced":
+        request.getfixturevalue("real_data")
+    run_notebooks([lesson], {"dataset": dataset, "profile": "quick"}, tmp_path)
+    for said, line, holds in claims:
+        check(read_notebook(tmp_path / find_notebook(lesson).name).cells, said, line, holds)

@@ -75,7 +75,7 @@ def test_from_an_archive_or_a_folder_and_never_over_a_copy(archive, data_folder,
 
 def test_a_cut_archive_or_another_dataset_is_refused(archive, data_folder, toy_folder):
     archive.write_bytes(archive.read_bytes()[:5000])
-    with pytest.raises(FslkitError, match="Cannot unpack ucm.zip"):
+    with pytest.raises(FslkitError, match="Cannot unpack .*ucm.zip"):
         install(CARD, archive)
     with pytest.raises(FslkitError, match="Found no UC Merced pictures"):
         install(CARD, toy_folder)

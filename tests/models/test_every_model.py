@@ -92,7 +92,7 @@ def test_the_transductive_label_is_true(model):
     support, query = inputs(model, pictures(6)).double(), inputs(model, pictures(4)).double()
     unlike = [-query[:1]] * 10  # these all pull one way, where random ones would partly cancel
     others = torch.cat([query[:1], torch.randn_like(query[1:]), *unlike])
-    score = partial(model.double().answer, names=NAMES)
+    score = partial(score_episode, model.double(), names=NAMES)
     change = (score(support, LABELS, query[:1]) - score(support, LABELS, others)[:1]).abs().max()
     assert change > 1e-4 if model.transductive else change < 1e-11  # float64 leaves a wide gap
 

@@ -79,7 +79,8 @@ def test_each_way_has_its_own_features_and_is_recorded_and_saved(tiny_clip, toy,
     unnamed = {name: value for name, value in result.facts["settings"].items() if name != "preprocess"}
     write_records(tmp_path / "r.json", [result.record() | {"format": 2, "settings": unnamed}])
     (as_stored_before,) = read_results(tmp_path / "r.json")
-    assert "--set preprocess=plain" in ledger.command(as_stored_before) == ledger.command(result)
+    assert "--set preprocess=plain" in ledger.command(as_stored_before)
+    assert as_stored_before.facts == result.facts
     examples = [next(folder.iterdir()) for folder in sorted(toy_folder.iterdir())[:2]]
     Classifier(new).fit(examples, ["a", "b"]).save(tmp_path / "saved")
     assert Classifier.load(tmp_path / "saved").model_.backbone.interpolation == "bicubic"

@@ -1,7 +1,7 @@
 """A user's pictures -> what the model needs of each. Only those that the cache lacks are encoded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -37,7 +37,6 @@ class Encoder:
     model: FewShotModel
     reader: Reader
     framing: str
-    _noises: dict[torch.device, Tensor] = field(default_factory=dict, init=False)
 
     def square(self, source: Source) -> Image.Image:
         """The picture as the model sees it."""
@@ -51,9 +50,7 @@ class Encoder:
         self, sources: Sequence[Source], device: torch.device, broken: list[str] | None = None
     ) -> Iterator[Encoded]:
         """With the model on `device`. Given a list, unreadable pictures are noted there and passed over."""
-        if device not in self._noises:
-            self._noises[device] = self.of_noise(device)
-        noise = self._noises[device]
+        noise = self.of_noise(device)
         cache = None if takes_pictures(self.model) else self._cache(noise)
 
         def read() -> Iterator[_Read]:

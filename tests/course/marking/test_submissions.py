@@ -120,4 +120,4 @@ def test_a_download_with_no_assignment_is_refused(fslkit, solved, rubric, save, 
     table, work = ["--csv", tmp_path / "marks.csv"], tmp_path / "class"
     save(work / "ann" / "notes.ipynb", ["1"])
     assert "no assignment in it. notes.ipynb is no assignment." in fslkit("grade", work, *table, fails=True)
-    assert "Give a whole zip file" in fslkit("grade", work / "ann" / "notes.ipynb", *table, fails=True)
+    assert "Give a whole zip or tar file" in fslkit("grade", work / "ann" / "notes.ipynb", *table, fails=True)
