@@ -6,6 +6,9 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from torch.testing import assert_close
 
 from fslkit import Classifier, FslkitError, build, list_pictures
@@ -45,6 +48,15 @@ def test_scikit_learn_s_habits_with_a_hundred_classes(frozen):
     ]
     fitted = clone(Classifier(frozen)).fit(pictures, range(100, 0, -1))
     assert fitted.classes_.tolist() == list(range(1, 101)) and fitted.score(pictures, range(100, 0, -1)) == 1
+
+
+def test_it_works_in_a_pipeline_under_a_search(frozen):
+    labels = np.arange(3).repeat(4)
+    pictures = np.zeros((12, 3 * 8 * 8), "uint8")  # flat rows, as scikit-learn's datasets have them
+    pictures.reshape(12, 8, 8, 3)[range(12), :, :, labels] = 200 + np.arange(12)[:, None, None]
+    steps = make_pipeline(FunctionTransformer(lambda rows: rows.reshape(-1, 8, 8, 3)), Classifier(frozen))
+    search = GridSearchCV(steps, {"classifier__framing": ["whole", "crop"]}, cv=2, error_score="raise")
+    assert search.fit(pictures, labels).best_score_ == 1 and (search.predict(pictures) == labels).all()
 
 
 def test_balancing_keeps_equal_shots_and_is_fair_to_a_rare_class(frozen):
