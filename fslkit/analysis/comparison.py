@@ -115,6 +115,7 @@ def compare(
     shots: Sequence[int] = (1, 5),
     *,
     out: str | Path | None = None,
+    force: bool = False,
     split: str = "test",
     test_way: int = 5,
     test_query: int | None = None,
@@ -125,7 +126,8 @@ def compare(
 
     A model is a name, a pair (name, settings), a run, its folder, or a built model. A dictionary gives
     them labels. `changes` go to every model that has that setting. Runs are kept in the cache, so a
-    repeated call goes on where it stopped. With `out`, each has a folder there, with its results.json.
+    repeated call goes on where it stopped. With `out`, each has a folder there, with its results.json,
+    and `force` replaces another run in such a folder.
     """
     check_type("data", data, Dataset, "a dataset from `fslkit.load_dataset`")
     check_name("split", split, ["train", "val", "test"])
@@ -152,7 +154,7 @@ def compare(
 
     folder = Path(out).expanduser() if out else None
     cells = {
-        folder_name(label, seed if variant.trains else None): (label, seed)
+        folder_name(f"{label}-{data.name}", seed if variant.trains else None): (label, seed)
         for seed in seeds
         for label, variant in variants.items()
     }
@@ -161,7 +163,7 @@ def compare(
         (label, seed), home = cells[name], folder and folder / name
         variant = variants[label]
         subject = (
-            train(variant.model, data, seed=seed, out=home, **_own(variant))
+            train(variant.model, data, seed=seed, out=home, force=force, **_own(variant))
             if variant.trains
             else ready[label]
         )

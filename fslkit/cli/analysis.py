@@ -57,7 +57,14 @@ def compare(
     reports.check([*options.inputs(dataset, names, imports, [settings, *own_settings]), lists])
     from fslkit import compare
 
-    test = {"out": out, "split": part, "test_way": way, "test_query": query, "test_episodes": episodes}
+    test = {
+        "out": out,
+        "force": force,
+        "split": part,
+        "test_way": way,
+        "test_query": query,
+        "test_episodes": episodes,
+    }
     reports.write(compare(entrants, load(), seed or [0, 1, 2], shot or [1, 5], **test | settings), copy)
 
 
@@ -87,7 +94,9 @@ def ablate(
     reports.check(options.inputs(dataset, changes=[settings]))
     from fslkit import compare
 
-    reports.write(compare(variants, load(), seed or [0], shot or [1, 5], out=out, **settings), copy)
+    reports.write(
+        compare(variants, load(), seed or [0], shot or [1, 5], out=out, force=force, **settings), copy
+    )
 
 
 def background(

@@ -95,11 +95,10 @@ def easyfsl(images: ImageSet) -> dict[str, float]:
         return 100 * their_evaluate(PrototypicalNetworks(), loader, device="cpu", use_tqdm=False)
 
     for k in (1, 5):
-        ours = seconds(lambda k=k: evaluate(model, images, 5, k, 15, 2000, features=features), 5)
-        record[f"{k}-shot, easyfsl / ours"] = seconds(lambda k=k: theirs(k), 5) / ours
-        record[f"{k}-shot, our accuracy"] = evaluate(
-            model, images, 5, k, 15, 2000, features=features
-        ).accuracy
+        ours = partial(evaluate, model, images, 5, k, 15, 2000, features=features)
+        ratios = [seconds(partial(theirs, k)) / seconds(ours, 3) for _ in range(7)]  # in turns: speed drifts
+        record[f"{k}-shot, easyfsl / ours"] = median(ratios)
+        record[f"{k}-shot, our accuracy"] = ours().accuracy
         record[f"{k}-shot, its accuracy"] = theirs(k)
     return record
 
