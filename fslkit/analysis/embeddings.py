@@ -13,9 +13,12 @@ from sklearn.preprocessing import normalize
 from fslkit.errors import check_at_least, check_name
 
 
-def project(vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15) -> np.ndarray:
+def project(
+    vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15, min_dist: float = 0.1
+) -> np.ndarray:
     """Vectors [B, D] -> points [B, 2], by pca, tsne or umap. `neighbours` is t-SNE's perplexity too.
 
+    `min_dist`, from 0 to 1, is how far apart UMAP keeps the nearest points.
     Equal vectors, such as a 1-shot prototype and its image, are placed once. The rest are shuffled by the
     seed, so that the order of the rows, which is usually by class, cannot shape the picture.
     """
@@ -30,7 +33,9 @@ def project(vectors: ArrayLike, method: str, seed: int = 0, neighbours: int = 15
     elif method == "umap" and count > 3:
         with warnings.catch_warnings(action="ignore"):
             from umap import UMAP  # slow to import
-        reducer = UMAP(min(neighbours, count - 1), init="random", random_state=seed, n_jobs=1)
+        reducer = UMAP(
+            min(neighbours, count - 1), min_dist=min_dist, init="random", random_state=seed, n_jobs=1
+        )
     else:  # three points lie in a plane anyway, so PCA draws them exactly
         reducer = PCA(min(2, *unique.shape), svd_solver="full")
     if count > 1:

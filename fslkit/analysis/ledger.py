@@ -16,7 +16,7 @@ from fslkit.errors import FslkitError
 from fslkit.models.catalogue import FROM_SCRATCH, lookup, run_folder
 from fslkit.models.registry import OWN, choose_settings, default_settings
 from fslkit.profiles import PROFILES
-from fslkit.records import Facts, Training, read_json
+from fslkit.records import Config, Facts, Training, read_json
 from fslkit.results import Result, read_results
 from fslkit.storage import shipped
 
@@ -34,19 +34,20 @@ def published(name: str = "accuracy") -> pd.DataFrame:
 
 def records(*folders: str | Path) -> list[Result]:
     """The results that come with the kit, and those in further folders and in the runs below them."""
-    files = []
-    for folder in [shipped("figures") / "records", *folders]:
-        if not (
-            found := sorted(
-                [
-                    *Path(folder).expanduser().glob("*.json"),
-                    *Path(folder).expanduser().glob("*/**/results.json"),
-                ]
-            )
-        ):
+    for folder in folders:
+        if not _json_files(folder):
             raise FslkitError(f"{folder} is not a folder with result records. Write them with --json.")
-        files += found
-    return [result for file in files if _holds_results(file) for result in read_results(file)]
+    return [result for folder in [shipped("figures") / "records", *folders] for result in records_in(folder)]
+
+
+def records_in(folder: str | Path) -> list[Result]:
+    """Those of one folder, and of the runs below it."""
+    return [result for file in _json_files(folder) if _holds_results(file) for result in read_results(file)]
+
+
+def _json_files(folder: str | Path) -> list[Path]:
+    folder = Path(folder).expanduser()
+    return sorted([*folder.glob("*.json"), *folder.glob("*/**/results.json")])
 
 
 def shipped_results(name: str, results: list[Result] | None = None) -> list[Result]:
@@ -68,7 +69,7 @@ def _holds_results(file: Path) -> bool:
     )
 
 
-def _changed(facts: Facts) -> dict[str, Any]:
+def changed_settings(facts: Facts | Config) -> dict[str, Any]:
     """The settings that must be given today to get the record's model."""
     model, backbone = facts["model"], {"backbone": facts["settings"]["backbone"]}
     defaults = default_settings(model)
@@ -85,8 +86,17 @@ def _images_seen(facts: Facts) -> int:
     return episodes * recipe["way"] * (shots + 2 * recipe["query"]) // 2
 
 
+def _says_cropped(copy: str) -> bool:
+    return bool(re.search(r"(?<!not )\bcropped", copy.lower()))
+
+
 def is_cropped(result: Result) -> bool:
-    return bool(re.search(r"(?<!not )\bcropped", " ".join(result.copy_notes).lower()))
+    return _says_cropped(" ".join(result.copy_notes))
+
+
+def is_easier(dataset: str, copy: str) -> bool:
+    """Is a copy, so described, another task than the papers'? Then it stands in none of their cells."""
+    return dataset in EASIER_IF_CROPPED and _says_cropped(copy)
 
 
 def copy_of(result: Result) -> str:
@@ -120,17 +130,19 @@ def pick(results: Iterable[Result], model: str, backbone: str, dataset: str, sho
             and not facts.get("changed_split")
             and (facts["query"], facts["framing"]) == (load_card(dataset).query, load_card(dataset).framing)
             and facts["settings"]["backbone"] == backbone
-            and set(_changed(facts)) <= {"backbone", "preprocess"}
-            and not (dataset in EASIER_IF_CROPPED and is_cropped(result))
+            and set(changed_settings(facts)) <= {"backbone", "preprocess"}
+            and not is_easier(dataset, copy_of(result))
         )
 
-    def rank(result: Result) -> tuple:
-        facts = result.facts
-        whole, original = not facts["partial"], result.on_original_data
-        seed = facts["training"]["seed"] if "training" in facts else 0
-        return _images_seen(facts), whole, facts["images"], original, facts["episodes"], -seed
-
     return max(filter(fits, results), key=rank, default=None)
+
+
+def rank(result: Result) -> tuple:
+    """Which of several records a table prefers: the highest."""
+    facts = result.facts
+    whole, original = not facts["partial"], result.on_original_data
+    seed = facts["training"]["seed"] if "training" in facts else 0
+    return _images_seen(facts), whole, facts["images"], original, facts["episodes"], -seed
 
 
 def _figure(result: Result | None) -> Estimate | str:
@@ -197,7 +209,9 @@ def command(result: Result) -> str:
         if value not in usual:
             test += [option, value]
     if not training:
-        return shlex.join(map(str, ["fslkit", "evaluate", facts["model"], *test, *_set(_changed(facts))]))
+        return shlex.join(
+            map(str, ["fslkit", "evaluate", facts["model"], *test, *_set(changed_settings(facts))])
+        )
     both = (_train_command(facts, training), ["fslkit", "evaluate", "RUN", *test])
     return " && ".join(shlex.join(map(str, words)) for words in both)
 
@@ -211,7 +225,7 @@ def _data_profile(facts: Facts) -> str:
 def _has_command(facts: Facts) -> bool:
     """Not for what only Python can give: arrays, a module, other classes, or weights with no run."""
     in_memory = facts["dataset"] not in dataset_names() and not facts["dataset"].startswith("folder:")
-    own_module = _changed(facts).get("backbone", "").startswith(OWN)
+    own_module = changed_settings(facts).get("backbone", "").startswith(OWN)
     no_run = lookup(facts["model"]).trains and "training" not in facts
     continued = "training" in facts and ("start" in facts["training"] or "extended" in facts["training"])
     return not (
@@ -227,7 +241,7 @@ def _train_command(facts: Facts, training: Training) -> list[object]:
     if facts["model"] == "protomaml":
         by_dataset["step_size"] = settings["step_size"]
     changes = {}
-    for part, changed in [("model", _changed(facts) | by_dataset), ("recipe", training["changes"])]:
+    for part, changed in [("model", changed_settings(facts) | by_dataset), ("recipe", training["changes"])]:
         for name, value in changed.items():
             changes[f"{part}.{name}" if name in recipe and name in facts["settings"] else name] = value
     words: list[object] = []

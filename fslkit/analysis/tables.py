@@ -1,6 +1,7 @@
 """Figures as they stand in a table, and tables as Markdown or LaTeX. A user's label stays text in both."""
 
 import re
+from itertools import groupby
 
 import pandas as pd
 
@@ -14,6 +15,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "×": r"$\times$",
 }
 
 
@@ -40,15 +42,21 @@ def latex_text(text: str) -> str:
 
 
 def markdown(table: pd.DataFrame) -> str:
-    head, *body = ([markdown_text(str(cell)) for cell in row] for row in [table.columns, *table.to_numpy()])
+    """Markdown has one line of heads, so a head with two levels is joined."""
+    heads = [" ".join(head) if isinstance(head, tuple) else head for head in table.columns]
+    head, *body = ([markdown_text(str(cell)) for cell in row] for row in [heads, *table.to_numpy()])
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
 
 
-def latex(table: pd.DataFrame) -> str:
-    """A plain tabular, which needs no package."""
+def latex(table: pd.DataFrame, labels: int = 1) -> str:
+    """A plain tabular, which needs no package. The first `labels` columns are set to the left."""
     head, *body = (
         " & ".join(latex_text(str(cell)) for cell in row) + r" \\"
-        for row in [table.columns, *table.to_numpy()]
+        for row in [table.columns.get_level_values(-1), *table.to_numpy()]
     )
-    start = rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}"
+    if table.columns.nlevels == 2:
+        spans = [(len(list(same)), text) for text, same in groupby(table.columns.get_level_values(0))]
+        above = " & ".join(rf"\multicolumn{{{width}}}{{c}}{{{latex_text(text)}}}" for width, text in spans)
+        head = above + r" \\" + "\n" + head
+    start = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (table.shape[1] - labels)}}}"
     return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])

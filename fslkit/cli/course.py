@@ -14,14 +14,14 @@ Repo = Annotated[str, Option(metavar="URL", help="Your git copy of fslkit, for C
 
 def run(
     words: Annotated[
-        list[str] | None, Argument(metavar=WORDS, help="Lessons, as 01, or .ipynb files.")
+        list[str] | None, Argument(metavar=WORDS, help="Lessons, as 01, papers, as P1, or .ipynb files.")
     ] = None,
     dataset: options.Dataset = "auto",
     profile: options.Profile = "quick",
     out: Annotated[Path, Option(help="Where the figures and executed notebooks go.")] = Path("out"),
     force: options.Force = False,
 ) -> None:
-    """Run the lessons, all by default, and write their figures. -p sets a notebook parameter."""
+    """Run the lessons and the papers' notebooks, all by default, for their figures. -p sets a parameter."""
     from fslkit.course.runner import run_notebooks
 
     names, given, rest = [], dict[str, str](), list(words or [])
@@ -44,7 +44,7 @@ def notebooks(
     student: Annotated[bool, Option("--student", help="Without solutions, answers and outputs.")] = False,
     force: options.Force = False,
 ) -> None:
-    """Copy the lessons out of the package, with the manual."""
+    """Copy the lessons out of the package, with the papers' notebooks and the manual."""
     from fslkit.course.handout import copy_lessons
 
     print(f"Copied {copy_lessons(folder, repo, student, force)} lessons to {folder}.")

@@ -9,7 +9,7 @@ import nbformat
 
 from fslkit.course.links import relinked
 from fslkit.course.manual import Manual
-from fslkit.course.notebook import NotebookNode, has_tag, lessons, read_notebook
+from fslkit.course.notebook import NotebookNode, has_tag, lessons, paper_notebooks, read_notebook
 from fslkit.errors import FslkitError
 from fslkit.storage import shipped
 from fslkit.storage.outputs import check_apart, write_texts
@@ -18,11 +18,11 @@ BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.
 
 
 def copy_lessons(folder: Path, repo: str = "", student: bool = False, force: bool = False) -> int:
-    """Returns how many were copied."""
+    """With the papers' notebooks. Returns how many lessons were copied."""
     folder, source = folder.expanduser(), pip_source(repo)
     github = re.fullmatch(r"git\+https://github\.com/([^/]+/[^/@]+?)(?:\.git)?/?(?:@(.+))?", source)
     inside = "notebooks" if folder.is_absolute() or ".." in folder.parts else folder.as_posix()
-    notebooks = {path.name: read_notebook(path) for path in lessons()}
+    notebooks = {path.name: read_notebook(path) for path in [*lessons(), *paper_notebooks()]}
     for name, notebook in notebooks.items():
         if student:
             notebook.cells = _for_students(notebook.cells)
@@ -32,7 +32,7 @@ def copy_lessons(folder: Path, repo: str = "", student: bool = False, force: boo
             badge = BADGE.format(f"https://colab.research.google.com/github/{where}")
             notebook.cells[0].source = badge + notebook.cells[0].source
     write_copies(notebooks, folder, source, force)
-    return len(notebooks)
+    return len(lessons())
 
 
 def write_copies(notebooks: dict[str, NotebookNode], folder: Path, source: str, force: bool) -> None:

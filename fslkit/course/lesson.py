@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from huggingface_hub.utils import disable_progress_bars
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
-from fslkit.data.datasets import Dataset, choose_dataset, load_dataset
+from fslkit.analysis import samples
+from fslkit.data.datasets import choose_dataset, load_dataset
 from fslkit.data.imageset import ImageSet
 from fslkit.models.catalogue import shipped_runs
 from fslkit.progress_bars import UNATTENDED
@@ -30,7 +30,7 @@ from fslkit.viz.style import use_style
 CORRECT, UNSOLVED = "Correct.", "Not solved yet."
 
 
-def _display(figure: Figure, description: str) -> None:
+def display_figure(figure: Figure, description: str) -> None:
     kind = "jpeg" if any(axes.images for axes in figure.axes) else "png"  # photos are large as PNG
     shown = io.BytesIO()
     figure.savefig(shown, format=kind, bbox_inches="tight", dpi=90)
@@ -52,19 +52,7 @@ class Lesson:
         if profile == "smoke":
             print("This is the smoke profile: it checks that the code runs, and its numbers mean nothing.")
 
-    @staticmethod
-    def thinned(data: Dataset) -> Dataset:
-        """At `quick`: about 250 pictures a split, at least 10 a class, and 5 queries.
-
-        A split with twice the classes that a lesson needs, as CUB has, keeps every second one.
-        """
-        if data.profile.name != "quick":
-            return data
-        splits = {
-            split: classes[:: max(1, len(classes) // (50 if split == "train" else 25))]
-            for split, classes in data.splits.items()
-        }
-        return replace(data, splits=splits, profile=replace(data.profile, images=250, per_class=10, query=5))
+    thinned = staticmethod(samples.thinned)
 
     def trained(self, model: str, seed: int = 0) -> Run:
         """The kit's own run of a model on this dataset. Another dataset, seed or recipe is trained now."""
@@ -81,7 +69,7 @@ class Lesson:
         if self.folder:
             with writing(self.folder / f"{name}.png", force) as temporary:
                 figure.savefig(temporary, bbox_inches="tight")
-        _display(figure, f"{name.replace('_', ' ')}. {caption}".strip())
+        display_figure(figure, f"{name.replace('_', ' ')}. {caption}".strip())
 
     def explore(self, draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
         """A slider for each argument of `draw`. Under `fslkit run` there is nobody to move one."""
@@ -92,7 +80,9 @@ class Lesson:
             name: widgets.SelectionSlider(options=list(values), description=name, continuous_update=False)
             for name, values in choices.items()
         }
-        picture = widgets.interactive_output(lambda **values: _display(draw(**values), str(values)), sliders)
+        picture = widgets.interactive_output(
+            lambda **values: display_figure(draw(**values), str(values)), sliders
+        )
         display(widgets.VBox([*sliders.values(), picture]))
 
     @staticmethod

@@ -15,17 +15,22 @@ def lessons() -> list[Path]:
     return sorted(shipped("notebooks").glob("[0-9]*.ipynb"))
 
 
+def paper_notebooks() -> list[Path]:
+    """Those that write a paper's tables and figures."""
+    return sorted(shipped("notebooks").glob("P[0-9]*.ipynb"))
+
+
 def has_tag(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", [])
 
 
 def find_notebook(name: str) -> Path:
-    """A path to a notebook, or a lesson by its number or name."""
+    """A path to a notebook, or one of the kit's by its number or name."""
     path = Path(name).expanduser()
     if path.suffix == ".ipynb" and path.is_file():
         return path
-    known = {lesson.stem: lesson for lesson in lessons()}
-    stem = {stem[:2]: stem for stem in known}.get(name.zfill(2), name.removesuffix(".ipynb"))
+    known = {one.stem: one for one in [*lessons(), *paper_notebooks()]}
+    stem = {stem[:2]: stem for stem in known}.get(name.zfill(2).upper(), name.removesuffix(".ipynb"))
     if stem not in known and path.exists():
         raise FslkitError(f"{name} is not a notebook. Give a lesson's number, or an .ipynb file.")
     if stem not in known and path.suffix == ".ipynb":

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from fslkit.course.notebook import NotebookNode, find_notebook, has_tag, lessons, read_notebook
+from fslkit.course.notebook import (
+    NotebookNode,
+    find_notebook,
+    has_tag,
+    lessons,
+    paper_notebooks,
+    read_notebook,
+)
 from fslkit.course.parameters import Parameter, read_parameters
 from fslkit.data.benchmarks.names import check_dataset
 from fslkit.errors import LAST_SEED, FslkitError, check_name
@@ -26,7 +33,8 @@ RANGES = {
     "fine_tune": range(10**7),
     "bands": range(1, 2**16),
 }
-PATHS = ("support", "queries", "records")
+PATHS = ("support", "queries", "records", "runs", "method")
+PAPER_FILES = r"table\d+\.(tex|md)|figure\d+(\.png|\.pdf|-.+\.json)|missing\.md"  # what a `Paper` writes
 
 
 @dataclass(frozen=True)
@@ -40,13 +48,13 @@ class NotebookRun:
 def run_notebooks(
     names: Sequence[str], parameters: Mapping[str, str], out: Path, force: bool = False
 ) -> None:
-    """Run each notebook, or every lesson, into `out`. One that fails does not stop the rest."""
-    out = out.expanduser()
-    paths = {path.resolve(): path for path in [find_notebook(name) for name in names] or lessons()}
+    """Run each notebook, or every lesson and paper, into `out`. One that fails does not stop the rest."""
+    out, every = out.expanduser(), [*lessons(), *paper_notebooks()]
+    paths = {path.resolve(): path for path in [find_notebook(name) for name in names] or every}
     get_profile(parameters["profile"])
     check_dataset(parameters["dataset"])
     jobs = _plan(list(paths.values()), {"out": str(out.resolve()), **parameters}, out)
-    check_apart([job.target for job in jobs], [*paths, *lessons()])
+    check_apart([job.target for job in jobs], [*paths, *every])
     check_outputs([file for job in jobs for file in (job.target, *_lesson_files(job))], force)
     # A download or a faulty folder is met once, here. `auto` is for each lesson to decide.
     if parameters["dataset"] != "auto" and any("dataset" in job.values for job in jobs):
@@ -126,12 +134,18 @@ def _lesson_files(job: NotebookRun) -> Iterator[Path]:
         yield from (
             png for png in folder.glob("*.png") if f'"{png.stem}"' in code or png.stem.startswith(starts)
         )
+    for name in re.findall(r'Paper\(\s*"(\w+)"', code) if job.values.get("out") else []:
+        files = Path(job.values["out"], name).glob("*")
+        yield from (file for file in files if re.fullmatch(PAPER_FILES, file.name))
 
 
 def _expected_time() -> str:
     record = json.loads((shipped("figures") / "records" / "lesson-times.json").read_bytes())
     minutes = max(record[data]["together"]["seconds"] for data in ("real", "drawn")) / 60
-    return f"From an empty cache, the lessons took up to {minutes:.0f} minutes on our two CPU cores."
+    return (
+        f"From an empty cache, the lessons took up to {minutes:.0f} minutes on our two CPU cores. "
+        "The papers' notebooks add a little."
+    )
 
 
 def _run(job: NotebookRun, force: bool) -> str | None:

@@ -1,7 +1,13 @@
 """Figures. Each function returns a matplotlib Figure, and computes nothing that a model computes."""
 
 from fslkit.viz.comparisons import ablation_points, published_points, share_points, sweep_lines
-from fslkit.viz.curves import accuracy_lines, accuracy_points, training_curves, validation_curves
+from fslkit.viz.curves import (
+    accuracy_lines,
+    accuracy_points,
+    training_curves,
+    validation_curves,
+    validation_panels,
+)
 from fslkit.viz.diagrams import diagram
 from fslkit.viz.maps import map_panels
 from fslkit.viz.names import legible

@@ -51,9 +51,13 @@ def accuracy_points(results: Iterable[Result]) -> Figure:
     return figure
 
 
-def _validation(axes: plt.Axes, history: History, label: str, marker: str = "o") -> None:
+def _validation(
+    axes: plt.Axes, history: History, label: str, marker: str = "o", colour: str | None = None
+) -> None:
     table = pd.DataFrame(history)
-    (line,) = axes.plot(table.episode, table.val_accuracy, marker=marker, markersize=4, label=label)
+    (line,) = axes.plot(
+        table.episode, table.val_accuracy, marker=marker, markersize=4, label=label, color=colour
+    )
     low, high = table.val_accuracy - table.val_ci95, table.val_accuracy + table.val_ci95
     axes.fill_between(table.episode, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
@@ -65,6 +69,20 @@ def validation_curves(histories: Mapping[str, History]) -> Figure:
         _validation(axes, history, label, marker)
     axes.set(xlabel="training episodes", ylabel=f"validation {ACCURACY}")
     axes.legend(loc="lower right")
+    return figure
+
+
+def validation_panels(panels: Mapping[str, Mapping[str, History]]) -> Figure:
+    """RR-Net's Fig. 7 and 8: a panel of curves for each dataset. A label keeps its look in every panel."""
+    labels = list(dict.fromkeys(label for histories in panels.values() for label in histories))
+    figure, axes = plt.subplots(1, len(panels), figsize=(1 + 4 * len(panels), 3.7), squeeze=False)
+    for panel, (title, histories) in zip(axes[0], panels.items()):
+        for label, history in histories.items():
+            number = labels.index(label)
+            _validation(panel, history, label, MARKERS[number % len(MARKERS)], f"C{number}")
+        panel.set(title=title, xlabel="training episodes")
+        panel.legend(panel.lines, list(histories), loc="lower right")
+    axes[0, 0].set(ylabel=f"validation {ACCURACY}")
     return figure
 
 

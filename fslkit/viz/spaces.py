@@ -29,6 +29,8 @@ def scatter_grid(
             panel.scatter(*points[own & star].T, s=260, color=colour, marker="*", edgecolor="black", zorder=3)
         panel.set(xticks=[], yticks=[], xlabel="axis 1 (no unit)", ylabel="axis 2 (no unit)")
         panel.set_title(title, size=9)
+    for panel in axes.flat[len(panels) :]:
+        panel.axis("off")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", markerscale=1.6)
     return figure
 

@@ -23,6 +23,7 @@ PARTS = {
     "Reconstruction and RR-Net": "notebooks/06* notebooks/07*",
     "Weighing evidence": "notebooks/08* notebooks/09* notebooks/10* notebooks/11*",
     "The wider field, and practice": "notebooks/1[2-6]*",
+    "The papers' tables and figures": "notebooks/P[0-9]*",
     "Manual": "docs/*.md weights/README.md figures/README.md data_prep/README.md CHANGELOG.md",
 }
 SETTINGS = {
@@ -31,6 +32,7 @@ SETTINGS = {
     "extensions": ["myst_nb", "sphinx-mathjax-offline"],
     "nb_execution_mode": "off",
     "nb_merge_streams": True,
+    "nb_render_markdown_format": "myst",  # plain Markdown has no tables
     "myst_enable_extensions": ["dollarmath"],
     "myst_dmath_double_inline": True,
     "myst_heading_anchors": 4,

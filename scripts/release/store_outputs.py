@@ -1,12 +1,13 @@
-"""After `make figures` on the real data: keep its outputs in the lessons, and some figures in figures/."""
+"""After `make figures` on the real data: keep its outputs in the notebooks, and some figures in figures/."""
 
 import shutil
 import sys
 from pathlib import Path
 
 import nbformat
+from PIL import Image
 
-from fslkit.course.notebook import has_tag, lessons
+from fslkit.course.notebook import has_tag, lessons, paper_notebooks
 from fslkit.storage import shipped
 
 REFERENCE = {  # the figures that the papers have too, and those that the README shows
@@ -44,8 +45,23 @@ def store(lesson: Path, out: Path) -> None:
             shutil.copy(figure, shipped("figures") / lesson.stem)
 
 
+def store_paper(written: Path) -> None:
+    """Its tables, and its figures as PNG. In 256 colours a figure with photos has a third of the size."""
+    kept = shipped("figures") / written.name
+    kept.mkdir(exist_ok=True)
+    for file in [*written.glob("table*.tex"), *written.glob("*.md")]:
+        shutil.copy(file, kept)
+    for file in written.glob("figure*.png"):
+        with Image.open(file) as figure:
+            figure.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2).save(
+                kept / file.name, optimize=True
+            )
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "out")
-    for path in lessons():
+    for path in [*lessons(), *paper_notebooks()]:
         if (folder / path.name).exists():
             store(path, folder)
+            if path in paper_notebooks():
+                store_paper(folder / path.stem)

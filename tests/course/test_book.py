@@ -9,7 +9,7 @@ import pytest
 
 from fslkit import FslkitError
 from fslkit.course.links import relinked
-from fslkit.course.notebook import lessons
+from fslkit.course.notebook import lessons, paper_notebooks
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,11 +21,12 @@ def test_the_book_has_every_lesson_and_page_and_no_assignment(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert sorted(page.stem for page in tmp_path.glob("notebooks/*.html")) == [
-        path.stem for path in lessons()
+        path.stem for path in [*lessons(), *paper_notebooks()]
     ]
     assert len(list(tmp_path.glob("docs/*.html"))) == len(list(ROOT.glob("docs/*.md")))
     page = (tmp_path / "notebooks" / "06_reconstruction.html").read_text(encoding="utf-8")
     assert 'class="math' in page and "<img" in page and "models/frn.py.html" in page
+    assert "<table" in (tmp_path / "notebooks" / "P2_rr_net.html").read_text(encoding="utf-8")
     assert "ridge" in (tmp_path / "searchindex.js").read_text(encoding="utf-8")
 
 
