@@ -60,7 +60,7 @@ def algorithm_3(
     """
     if not progress.history:  # the untrained start competes with the trained weights
         yield validate(model, recipe, val, progress, {"episode": 0})
-    losses, accuracies = [], []
+    recent = []  # each episode's loss and accuracy, since the last validation
     for steps, frozen in recipe.stages(progress.done):  # the warm-up, and then the whole model
         model.backbone.freeze(frozen)
         accelerator.free_memory()  # it lets go of the last stage
@@ -74,32 +74,34 @@ def algorithm_3(
             for episode in islice(episodes, recipe.per_step):  # usually one
                 loss, logits = loss_of(episode)
                 accelerator.backward(loss / recipe.per_step)
-                losses.append(accelerator.reduce(loss.detach(), "mean").item())
-                accuracies.append(100 * (logits.argmax(-1) == episode.truth).float().mean().item())
-                if not math.isfinite(losses[-1]):
-                    raise NotFinite
+                accuracy = 100 * (logits.argmax(-1) == episode.truth).float().mean()
+                recent.append((accelerator.reduce(loss.detach(), "mean").item(), accuracy.item()))
             if recipe.clip:
                 accelerator.clip_grad_norm_(model.parameters(), recipe.clip)
             optimizer.param_groups[0]["lr"] = recipe.rate(step)
             optimizer.step()
 
-            done, last = step + 1, slice(-recipe.per_step, None)
-            row: dict = {
-                "episode": done,
-                "loss": np.mean(losses[last]),
-                "accuracy": np.mean(accuracies[last]),
-            }
+            done = step + 1
+            row = mean_row(done, recent[-recipe.per_step :])
             if done % recipe.val_every == 0 or done in (recipe.warmup, recipe.episodes):
-                since = {"episode": done, "loss": np.mean(losses), "accuracy": np.mean(accuracies)}
-                row = validate(model, recipe, val, progress, since) | row
-                progress.optimizer, losses, accuracies = optimizer.state_dict(), [], []
+                row = validate(model, recipe, val, progress, mean_row(done, recent)) | row
+                progress.optimizer, recent = optimizer.state_dict(), []
             yield row
+
+
+def mean_row(done: int, episodes: list[tuple[float, float]]) -> dict:
+    """The mean loss and accuracy of some episodes. A loss that is not finite ends the run."""
+    loss, accuracy = np.mean(episodes, 0).tolist()
+    if not math.isfinite(loss):
+        raise NotFinite
+    return {"episode": done, "loss": loss, "accuracy": accuracy}
 
 
 def validate(model: FewShotModel, recipe: Recipe, val: ImageSet, progress: Progress, row: dict) -> dict:
     """Score the same validation episodes each time. Add `row` to the history, and keep the best weights."""
+    features = inputs_of(model, val, cache=False)
     shape = (min(recipe.val_way, recipe.way), recipe.val_shot, recipe.val_query, recipe.val_episodes)
-    accuracies = accuracies_of(score_episodes(model, inputs_of(model, val, cache=False), val, *shape, seed=0))
+    accuracies = accuracies_of(score_episodes(model, features, val, *shape, seed=0))
     figures = row | {"val_accuracy": accuracies.mean(), "val_ci95": interval(accuracies), **model.tracked()}
     row = {name: round(float(value), 4) for name, value in figures.items()} | {"episode": row["episode"]}
 

@@ -47,40 +47,35 @@ def train(
     check_type("data", data, Dataset, "a dataset from `fslkit.load_dataset`")
     check_count(0, 64, workers=workers or 0)
     _check_tracker(log_with)
-    folder, earlier, defaults = Path(out).expanduser() if out else None, None, {}
-    with suppress(FslkitError) if force else nullcontext():
+    folder, earlier, defaults, run = Path(out).expanduser() if out else None, None, {}, None
+    unless_forced = suppress(FslkitError) if force else nullcontext()
+    with unless_forced:
         earlier = reuse.run_in(folder) if folder else None
     if earlier and earlier["config"]["model"] == name and runs.is_of_another_release(earlier):
-        data, defaults = (
-            runs.as_seen_by(earlier["config"], data),
-            older_formats.defaults_of_run(earlier["config"]),
-        )
+        data = runs.as_seen_by(earlier["config"], data)
+        defaults = older_formats.defaults_of_run(earlier["config"])
     plan, accelerator = make_plan(name, data, seed, defaults | changes, start_from), new_accelerator()
     if not defaults:
         plan.check_effect()
     config, marks = plan.config(accelerator.mixed_precision, accelerator.num_processes), reuse.marks_of(plan)
 
-    run = None
     if folder is None:
         folder, run = reuse.cached_folder(plan, config, marks)
     else:
-        with suppress(FslkitError) if force else nullcontext():
+        with unless_forced:
             run = reuse.ended_run(folder, plan, config, marks)
     if run is None:
         with FileLock(folder / ".lock") if accelerator.is_main_process else nullcontext():
             accelerator.wait_for_everyone()
-            try:
-                run = reuse.ended_run(
-                    folder, plan, config, marks
-                )  # another process may have trained it meanwhile
+            try:  # another process may have trained it meanwhile
+                run = reuse.ended_run(folder, plan, config, marks)
             except FslkitError:
                 if not force:
                     raise
                 reuse.clear_run(folder, plan)
-            accelerator = new_accelerator(log_with=log_with, project_dir=folder)
-            run = run or fit(
-                plan, Checkpoints(plan, config, marks, folder, accelerator), accelerator, workers
-            )
+            if run is None:
+                accelerator = new_accelerator(log_with=log_with, project_dir=folder)
+                run = fit(plan, Checkpoints(plan, config, marks, folder, accelerator), accelerator, workers)
             if not out:  # only a run in `out` can be given more episodes
                 (folder / runs.CHECKPOINT).unlink(missing_ok=True)
     clear_unfinished(folder)
