@@ -139,7 +139,6 @@ def page() -> str:
     table = pd.concat([grcd, ledger.comparison("RR-Net", results)])
     ran = table.ours != ledger.NOT_RUN
     frozen = grcd[grcd["frozen-swin"] != ledger.NOT_RUN].rename(columns={"published": "GRCD-Net, published"})
-    provenance = ledger.provenance(results)
     return TEMPLATE.read_text(encoding="utf-8").format(
         **evidence(results),
         cells=markdown(both_shots(table[ran].drop(columns=list(ledger.FROZEN)), ["method", "dataset"])),
@@ -148,7 +147,6 @@ def page() -> str:
         omniglot=omniglot(results),
         not_run=not_run(table[~ran]),
         frozen=markdown(both_shots(frozen.drop(columns=["method", "ours", "training"]), ["dataset"])),
-        provenance=markdown(provenance.assign(command="`" + provenance.command + "`")),
     )
 
 

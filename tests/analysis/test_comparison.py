@@ -70,7 +70,7 @@ def test_an_interrupted_grid_goes_on_from_its_finished_runs(toy, tiny_timm, tmp_
         trained.append((plan.model.settings["variant"], plan.seed))
         if len(trained) == 3:
             raise KeyboardInterrupt
-        fit(plan, *rest)
+        return fit(plan, *rest)
 
     monkeypatch.setattr(trainer, "fit", breaking)
     arguments = {"variants": ["frozen", "M1", "M2"], "seeds": [0, 1], "shots": [1], "dim": 16, **tiny_timm}

@@ -64,7 +64,8 @@ def test_a_lesson_runs_unsolved_and_its_solutions_are_correct(path, tmp_path):
         assert re.fullmatch(r"Not yet: .*\nHint: .+\nNot yet: ZeroDivisionError.*\nHint: .+\n", said)
     assert [output.text for cell in cells for output in cell.outputs if output.get("name") == "stderr"] == []
     assert "widget-view" not in str([cell.outputs for cell in cells])  # such as a progress bar's remains
-    shown = [output for cell in cells for output in cell.outputs if "Image" in str(output.get("data"))]
+    kinds = [kind for cell in cells for output in cell.outputs for kind in output.get("data", {})]
+    shown = [kind for kind in kinds if kind.startswith("image/")]
     assert len(list((tmp_path / "out" / path.stem).glob("*.png"))) == len(shown) > 0
     stand_ins = {"glyphs" if name == "omniglot" else "airfields" for name in REAL[path.name[:2]]}
     assert live_datasets(cells) == stand_ins
