@@ -69,6 +69,7 @@ class Config(Setup):
     train: Split
     val: Split
     framing: str
+    inherited: NotRequired[dict[str, Any]]  # the defaults of the earlier release in which it began
     fixed_view: NotRequired[bool]  # it sees only the middle of a user's pictures, with no colour profile
 
 

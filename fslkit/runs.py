@@ -170,7 +170,8 @@ def read_checkpoint(folder: Path) -> Progress | None:
         zipfile.ZipFile(file) as archive,
     ):
         if archive.testzip() is None:
-            return Progress(**torch.load(file, map_location="cpu", weights_only=True))
+            stored = torch.load(file, map_location="cpu", weights_only=True)
+            return Progress(**{name: stored[name] for name in Progress.__annotations__ if name in stored})
     print(f"{file} is damaged, so it is passed over.")
     return None
 

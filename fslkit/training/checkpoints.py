@@ -2,6 +2,7 @@
 
 import io
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -61,7 +62,8 @@ class Checkpoints:
             if progress.history:
                 content = io.BytesIO()  # torch would report a full disk as an obscure RuntimeError
                 torch.save(vars(progress), content)
-                with atomic(self.folder / runs.CHECKPOINT) as temporary:
+                # Windows cannot replace it while `evaluate` reads it. Then the last one stays.
+                with suppress(PermissionError), atomic(self.folder / runs.CHECKPOINT) as temporary:
                     temporary.write_bytes(content.getbuffer())
             runs.save_run(self.folder, self._info("training"))
         self.accelerator.wait_for_everyone()
@@ -77,6 +79,8 @@ class Checkpoints:
         if self.accelerator.is_main_process:
             runs.save_run(self.folder, info, self.progress.best)
         self.accelerator.wait_for_everyone()
+        if not self.accelerator.is_main_process:  # its own BatchNorm statistics are not the stored ones
+            return runs.opened(model, self.folder, runs.read_info(self.folder))
         return run
 
     def _calibrations(self) -> list[Fitted]:

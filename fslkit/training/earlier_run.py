@@ -1,5 +1,6 @@
 """Start from another run's weights: all of them for the same method, and its backbone's for another."""
 
+from copy import deepcopy
 from typing import Any
 
 from fslkit.data.imageset import ImageSet
@@ -16,7 +17,8 @@ def settings_from(run: Run, name: str) -> dict[str, Any]:
     """Those of its settings that the weights belong with. They are the new run's defaults."""
     settings = dict(run.model.settings)
     if isinstance(run.model.backbone, OwnBackbone):
-        settings["backbone"] = run.model.backbone.net
+        net = deepcopy(run.model.backbone.net)
+        settings["backbone"] = net.requires_grad_(False) if run.model.backbone.pretrained else net
     if run.config["model"] == name:
         return settings
     return {key: settings[key] for key in ("backbone", "size", "preprocess")}

@@ -6,6 +6,7 @@ That takes the same configuration, the same text of the loop, and the same probe
 import ast
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -99,7 +100,7 @@ def ended_run(folder: Path, plan: Plan, config: Config, marks: dict) -> runs.Run
     if done <= episodes and outcome["status"] != "diverged":
         stored = stored | {"recipe": stored["recipe"] | {"episodes": episodes}}
     decisive = [
-        name for name in config | stored if name not in ("changes", "fixed_view")
+        name for name in config | stored if name not in ("changes", "inherited", "fixed_view")
     ]  # others imply these
     if different := [name for name in decisive if stored.get(name) != config.get(name)]:
         raise FslkitError(
@@ -107,9 +108,12 @@ def ended_run(folder: Path, plan: Plan, config: Config, marks: dict) -> runs.Run
             "Choose another --out, or give --force."
         )
     if not runs.is_of_another_release(info):
-        probe = {name: values for name, values in info["probe"].items() if same_length or name != "rates"}
-        same_loop = info["loop"] == marks["loop"]
-        if not (same_loop and still_computes(probe, marks["probe"], partial(training_probe, plan))):
+        as_it_began = replace(
+            plan, recipe=replace(plan.recipe, episodes=info["config"]["recipe"]["episodes"])
+        )
+        probe = partial(training_probe, as_it_began)
+        now = marks["probe"] if same_length else probe()
+        if info["loop"] != marks["loop"] or not still_computes(info["probe"], now, probe):
             raise FslkitError(
                 f"{config['model']} no longer computes what it did when {folder} was trained: "
                 "its code or a library has changed. To train it again, choose another --out, or give --force."
@@ -130,7 +134,7 @@ def cached_folder(plan: Plan, config: Config, marks: dict) -> tuple[Path, runs.R
 
 def clear_run(folder: Path, plan: Plan) -> None:
     """Remove a run's own files, unless the new run starts from one of them."""
-    files = [folder / name for name in (runs.WEIGHTS, runs.CHECKPOINT, runs.METRICS, runs.INFO)]
+    files = [folder / name for name in (runs.METRICS, runs.WEIGHTS, runs.CHECKPOINT, runs.INFO)]
     check_apart(files, plan.inputs)
-    for file in files:
+    for file in files:  # if Excel holds the first open, nothing is removed
         file.unlink(missing_ok=True)

@@ -51,13 +51,16 @@ def train(
     unless_forced = suppress(FslkitError) if force else nullcontext()
     with unless_forced:
         earlier = reuse.run_in(folder) if folder else None
-    if earlier and earlier["config"]["model"] == name and runs.is_of_another_release(earlier):
-        data = runs.as_seen_by(earlier["config"], data)
-        defaults = older_formats.defaults_of_run(earlier["config"])
+    if earlier and earlier["config"]["model"] == name:  # a run of an earlier release goes on as it began
+        data, defaults = runs.as_seen_by(earlier["config"], data), earlier["config"].get("inherited", {})
+        if runs.is_of_another_release(earlier):
+            defaults = defaults | older_formats.defaults_of_run(earlier["config"])
     plan, accelerator = make_plan(name, data, seed, defaults | changes, start_from), new_accelerator()
     if not defaults:
         plan.check_effect()
     config, marks = plan.config(accelerator.mixed_precision, accelerator.num_processes), reuse.marks_of(plan)
+    if earlier and defaults:
+        config["inherited"], config["fixed_view"] = defaults, earlier["config"].get("fixed_view", False)
 
     if folder is None:
         folder, run = reuse.cached_folder(plan, config, marks)

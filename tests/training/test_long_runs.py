@@ -13,6 +13,7 @@ from fslkit import FslkitError, build, evaluate, load_dataset, load_run, train
 from fslkit.analysis import ledger
 from fslkit.recipes import Recipe
 from fslkit.results import read_results
+from fslkit.runs import as_seen_by
 from fslkit.training import loop, trainer
 from fslkit.training.feed import sample
 from fslkit.training.hardware import new_accelerator
@@ -97,6 +98,32 @@ def test_a_run_that_is_not_what_its_recipe_gives_has_no_command(toy, tmp_path, k
     longer = train("protonet", toy, out=tmp_path, episodes=4, **settings)
     assert longer.history[:2] == first.history and longer.outcome["best_episode"] == 4
     assert ledger.command(evaluate(longer, toy.test)) == ""
+
+
+def test_a_run_that_was_all_warm_up_can_go_on_to_its_second_stage(toy, tmp_path):
+    settings = SMALL | {"warmup": 2, "out": tmp_path}
+    first = train("protonet", toy, episodes=2, **settings)
+    assert train("protonet", toy, episodes=4, **settings).history[:2] == first.history
+
+
+def test_a_run_of_format_1_keeps_its_defaults_and_its_view_when_it_goes_on(toy, tmp_path):
+    settings = SMALL | {"out": tmp_path, "episodes": 2}
+    train("protonet", as_seen_by({"fixed_view": True}, toy), keep="trained", **settings)
+    info, checkpoint = json.loads((tmp_path / "run.json").read_text()), tmp_path / "checkpoint.pt"
+    info["format"], info["outcome"]["calibration"] = 1, None
+    del info["loop"], info["probe"], info["config"]["changes"]["keep"]
+    (tmp_path / "run.json").write_text(json.dumps(info))
+    torch.save(torch.load(checkpoint) | {"calibration": None}, checkpoint)
+    for _ in range(2):
+        run = train("protonet", toy, **settings | {"episodes": 4})
+    assert (run.format, run.config["recipe"]["keep"], len(run.history)) == (3, "trained", 3)
+    assert evaluate(load_run(tmp_path), toy.test).facts["framing"] == "crop"
+
+
+def test_a_fine_tuned_module_is_still_pretrained_in_the_next_run(toy, keep_last):
+    first = train("protonet", toy, backbone=torch.nn.Conv2d(3, 4, 3).requires_grad_(False), size=16)
+    assert not first.model.backbone.frozen
+    assert make_plan("protonet", toy, 0, {}, first).recipe.optimizer == "adamw"
 
 
 def test_a_step_of_several_episodes_follows_their_mean_gradient(toy, keep_last):
