@@ -46,6 +46,8 @@ CLAIMS = [
     ("05", "from 15% to 40%", "after:", lambda share: share == 40),
     ("05", "about 11 points ahead", "1-shot, grcd minus frozen-swin:", lambda gap, _: round(gap) == 11),
     ("05", "and 3 at five", "5-shot, grcd minus frozen-swin:", lambda gap, _: round(gap) == 3),
+    ("05", "this run has 91.5", "1-shot, both stages:", lambda mean: mean == 91.5),
+    ("05", "level with the warm-up", "1-shot, both minus the warm-up above:", lambda gap, ci: abs(gap) < ci),
     ("08", "about three points ahead", "M1 minus frozen", lambda gap, a, b: round(gap) == round(b / a) == 3),
     (
         "08",
@@ -101,7 +103,7 @@ CLAIMS = [
         "grcd: guided attention",
         lambda share, _, __, blob: abs(share - blob) < 1,
     ),
-    ("11", "we reach 91.3", "cub     GRCD-Net, Swin-T", lambda _, __, ours, *rest: round(ours, 1) == 91.3),
+    ("11", "we reach 91.5", "cub     GRCD-Net, Swin-T", lambda _, __, ours, *rest: round(ours, 1) == 91.5),
     ("10", "31.5% against 32.0%", "rrnet: Eigen-CAM", lambda share, *_: share == 31.5),
     ("10", "31.5% against 32.0%", "bifrn: Eigen-CAM", lambda share, *_: share == 32.0),
 ]
