@@ -58,7 +58,7 @@ CLAIMS = [
     ("08", "GRC adds 1.9 points", "M2 minus M1", lambda gap, _: gap == 1.9),
     ("08", "and IGR 1.2", "M4 minus M3", lambda gap, _: round(gap, 1) == 1.2),
     ("08", "as good as one with gates", "M2 minus M2-open", lambda gap, width: abs(gap) < width),
-    ("08", "falls by four points", "M4 on NWPU:", lambda best, last: round(best - last) == 4),
+    ("08", "falls by about six points", "M4 on NWPU:", lambda best, last: round(best - last) == 6),
     ("08", "helps twice and harms twice", "Adding RFSR:", lambda *gains: sum(g > 0 for g in gains) == 2),
     ("08", "CASA harms in all four", "Adding CASA:", lambda *gains: max(gains) < 0),
     (
