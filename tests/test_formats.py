@@ -92,10 +92,12 @@ def test_format_1_results_open_whole_and_pair_with_new_ones(tmp_path):
     for record, old, again in zip(stored, results, read_results(tmp_path / "again.json"), strict=True):
         assert (old.accuracy, old.ci95) == pytest.approx((record["accuracy"], record["ci95"]), abs=1e-3)
         assert old.facts == again.facts and old.record()["correct"] == record["correct"]
-    model, test = build("protonet", size=32), load_dataset("airfields", "smoke").test
-    assert abs(paired(evaluate(model, test.first(6)), results[1]).difference) <= 2  # other bytes, at most
+    model, data = build("protonet", size=32), load_dataset("airfields", "smoke")
+    same_bytes = json.loads((FOLDER / "format1-run.json").read_text())["config"]["val"] == data.val.describe()
+    gap = paired(evaluate(model, data.test.first(6)), results[1]).difference
+    assert abs(gap) <= (0 if same_bytes else 2)  # another Pillow draws airfields with other bytes
     with pytest.raises(FslkitError, match="differ in images"):
-        paired(evaluate(model, test), results[1])
+        paired(evaluate(model, data.test), results[1])
 
 
 def without_each_key(record, skip):

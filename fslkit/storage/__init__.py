@@ -1,4 +1,4 @@
-"""Where files live, and how they are written whole or not at all. Nothing in this package loads torch."""
+"""Where files live, and how they are written whole or not at all. Importing this loads no torch."""
 
 import errno
 import json
